@@ -1,0 +1,1 @@
+"""A family of interpretable models in which confounding is usually strong."""

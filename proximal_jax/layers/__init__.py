@@ -1,0 +1,1 @@
+"""Flax parts that are not particular to one network."""

@@ -1,0 +1,1 @@
+"""The ProximalFM network: three stages, a histogram posterior and its loss."""

@@ -1,0 +1,181 @@
+"""TabICLv2's three stages, with column roles and one outcome encoder per arm (appendix C.1).
+
+`encode` reads a table once; `decode` answers any number of queries from what it kept. A query
+never reaches the context or another query, and has no proxy tokens at all.
+"""
+
+from collections.abc import Callable
+from typing import NamedTuple, ParamSpec, TypeVar
+
+import jax
+import jax.numpy as jnp
+from flax import nnx
+from jaxtyping import Array, Bool, Float, Int
+
+from proximal_jax.layers.blocks import Block, LayerNorm, Linear, Memory, Perceptron, Tokens
+from proximal_jax.network.config import NetworkConfig
+
+Cells = Float[Array, "batch columns rows width"]
+Rows = Float[Array, "batch rows width"]
+P = ParamSpec("P")
+R = TypeVar("R")
+
+
+class Table(NamedTuple):
+    """Covariates, treatment proxies and outcome proxies side by side, then any padding."""
+
+    values: Float[Array, "batch rows columns"]
+    treatment: Bool[Array, "batch rows"]
+    outcome: Float[Array, "batch rows"]
+    n_rows: Int[Array, " batch"]
+    n_columns: Int[Array, "batch 3"]
+
+
+class Encoding(NamedTuple):
+    """All that a query needs to know about a table."""
+
+    columns: list[Memory]
+    rows: list[Memory]
+    n_columns: Int[Array, "batch 3"]
+
+
+class ArmEncoder(nnx.Module):
+    """Equation 32: each arm embeds the outcome in its own way."""
+
+    def __init__(self, width: int, *, rngs: nnx.Rngs) -> None:
+        self.slope = nnx.Param(0.7 * rngs.normal((2, width)))
+        self.intercept = nnx.Param(0.7 * rngs.normal((2, width)))
+
+    def __call__(self, table: Table) -> Rows:
+        outcome = table.outcome[..., None, None]
+        arms = (outcome * self.slope[...] + self.intercept[...]).astype(outcome.dtype)
+        return jnp.where(table.treatment[..., None], arms[..., 1, :], arms[..., 0, :])
+
+
+class CellEmbedding(nnx.Module):
+    """Equation 31, with TabICLv2's grouping of columns confined to one role."""
+
+    def __init__(self, config: NetworkConfig, *, rngs: nnx.Rngs) -> None:
+        self.offsets = config.group_offsets
+        self.project = Linear(len(self.offsets), config.width, rngs=rngs)
+        self.roles = (
+            nnx.Param(0.5 * rngs.normal((3, config.width))) if config.role_embeddings else None
+        )
+
+    def __call__(
+        self, values: Float[Array, "batch rows columns"], n_columns: Int[Array, "batch 3"]
+    ) -> Cells:
+        token = jnp.arange(values.shape[-1])
+        ends = n_columns.cumsum(axis=1)
+        role = (token[:, None] >= ends[:, None, :2]).sum(axis=-1)
+        start = jnp.take_along_axis(ends - n_columns, role, axis=1)[..., None]
+        count = jnp.take_along_axis(jnp.maximum(n_columns, 1), role, axis=1)[..., None]
+        sources = start + (token[:, None] - start + jnp.array(self.offsets)) % count
+        groups = jax.vmap(lambda table, columns: table.T[columns])(values, sources)
+        cells = self.project(groups.swapaxes(-1, -2))
+        if self.roles is None:
+            return cells
+        return cells + self.roles[...][role][:, :, None].astype(cells.dtype)
+
+
+class InducedBlock(nnx.Module):
+    """Inducing points summarise a column's context cells, and every cell reads that summary."""
+
+    def __init__(self, config: NetworkConfig, *, rngs: nnx.Rngs) -> None:
+        sizes, expansion = (config.width, config.column_heads), config.expansion
+        self.points = nnx.Param(rngs.normal((config.inducing_points, config.width)))
+        self.gather = Block(
+            *sizes, expansion=expansion, softmax_hidden=config.softmax_hidden, rngs=rngs
+        )
+        self.scatter = Block(*sizes, expansion=expansion, rngs=rngs)
+
+    def __call__(self, cells: Cells, n_rows: Int[Array, " batch"]) -> tuple[Cells, Memory]:
+        points = self.points[...].astype(cells.dtype)
+        points = jnp.broadcast_to(points, (*cells.shape[:2], *points.shape))
+        summary = self.gather(points, self.gather.remember(cells, n_rows[:, None]))
+        memory = self.scatter.remember(summary, jnp.full((len(cells), 1), summary.shape[-2]))
+        return self.scatter(cells, memory), memory
+
+
+def _attend_to_self(block: Block, tokens: Tokens, length: Array) -> tuple[Tokens, Memory]:
+    memory = block.remember(tokens, length)
+    return block(tokens, memory), memory
+
+
+class Backbone(nnx.Module):
+    """From standardised, zero-padded tables to `config.bins` outputs per query."""
+
+    def __init__(self, config: NetworkConfig, *, remat: bool = False, rngs: nnx.Rngs) -> None:
+        self.remat = remat
+        width, wide, expansion = config.width, config.context_width, config.expansion
+        self.cells = CellEmbedding(config, rngs=rngs)
+        self.cell_outcome = ArmEncoder(width, rngs=rngs)
+        self.column_blocks = nnx.List(
+            InducedBlock(config, rngs=rngs) for _ in range(config.column_blocks)
+        )
+        self.cls_tokens = nnx.Param(0.5 * rngs.normal((config.cls_tokens, width)))
+        self.row_blocks = nnx.List(
+            Block(
+                width, config.row_heads, expansion=expansion, rope_base=config.rope_base, rngs=rngs
+            )
+            for _ in range(config.row_blocks)
+        )
+        self.row_norm = LayerNorm(width)
+        self.row_outcome = ArmEncoder(wide, rngs=rngs)
+        self.context_blocks = nnx.List(
+            Block(
+                wide,
+                config.context_heads,
+                expansion=expansion,
+                softmax_hidden=config.softmax_hidden,
+                rngs=rngs,
+            )
+            for _ in range(config.context_blocks)
+        )
+        self.head_norm = LayerNorm(wide)
+        self.head = Perceptron(wide, 2 * wide, config.bins, gain=0.0, rngs=rngs)
+
+    def _checkpointed(self, layer: Callable[P, R]) -> Callable[P, R]:
+        return jax.checkpoint(layer) if self.remat else layer
+
+    def _pool_rows(self, cells: Cells, n_tokens: Int[Array, " batch"]) -> Rows:
+        batch, _, rows, _ = cells.shape
+        cls = self.cls_tokens[...].astype(cells.dtype)
+        tokens = jnp.concatenate(
+            [jnp.broadcast_to(cls, (batch, rows, *cls.shape)), cells.swapaxes(1, 2)], axis=2
+        )
+        length = len(cls) + n_tokens[:, None]
+        *blocks, last = self.row_blocks
+        for block in blocks:
+            tokens, _ = self._checkpointed(_attend_to_self)(block, tokens, length)
+        pooled = last(tokens[:, :, : len(cls)], last.remember(tokens, length))
+        return self.row_norm(pooled).reshape(batch, rows, -1)
+
+    def encode(self, table: Table, n_covariates: int) -> Encoding:
+        """Read a table, for queries that will be padded to `n_covariates` columns."""
+        cells = self.cells(table.values, table.n_columns) + self.cell_outcome(table)[:, None]
+        columns = []
+        for induced in self.column_blocks:
+            cells, memory = self._checkpointed(InducedBlock.__call__)(induced, cells, table.n_rows)
+            columns.append(jax.tree.map(lambda part: part[:, :n_covariates], memory))
+
+        tokens = self._pool_rows(cells, table.n_columns.sum(axis=1)) + self.row_outcome(table)
+        rows = []
+        *blocks, last = self.context_blocks
+        for block in blocks:
+            tokens, memory = self._checkpointed(_attend_to_self)(block, tokens, table.n_rows)
+            rows.append(memory)
+        return Encoding(columns, [*rows, last.remember(tokens, table.n_rows)], table.n_columns)
+
+    def decode(
+        self, encoding: Encoding, queries: Float[Array, "batch queries covariates"]
+    ) -> Float[Array, "batch queries bins"]:
+        attend = self._checkpointed(Block.__call__)
+        cells = self.cells(queries, encoding.n_columns)
+        for induced, memory in zip(self.column_blocks, encoding.columns, strict=True):
+            cells = attend(induced.scatter, cells, memory)
+        tokens = self._pool_rows(cells, encoding.n_columns[:, 0])
+        for block, memory in zip(self.context_blocks, encoding.rows, strict=True):
+            tokens = attend(block, tokens, memory)
+        # Neighbouring bins differ by less than bfloat16 can resolve.
+        return self.head(self.head_norm(tokens.astype(jnp.promote_types(tokens.dtype, jnp.float32))))
