@@ -13,6 +13,7 @@ from flax import nnx
 from jaxtyping import Array, Float, Int
 
 from proximal_jax.layers.attention import Keys, Queries, attend
+from proximal_jax.layers.norm import LayerNorm
 
 Tokens = Float[Array, "*batch length width"]
 
@@ -25,17 +26,6 @@ class Linear(nnx.Module):
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
         flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
         return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
-
-
-class LayerNorm(nnx.Module):
-    def __init__(self, width: int) -> None:
-        self.scale = nnx.Param(jnp.ones(width))
-
-    def __call__(self, x: Float[Array, "*batch width"]) -> Float[Array, "*batch width"]:
-        wide = x.astype(jnp.promote_types(x.dtype, jnp.float32))
-        centred = wide - wide.mean(axis=-1, keepdims=True)
-        variance = jnp.mean(centred * centred, axis=-1, keepdims=True)
-        return (centred * jax.lax.rsqrt(variance + 1e-5) * self.scale[...]).astype(x.dtype)
 
 
 class Perceptron(nnx.Module):

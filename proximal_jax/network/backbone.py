@@ -12,7 +12,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from proximal_jax.layers.blocks import Block, LayerNorm, Linear, Memory, Perceptron, Tokens
+from proximal_jax.layers.blocks import Block, Linear, Memory, Perceptron, Tokens
+from proximal_jax.layers.norm import LayerNorm
 from proximal_jax.network.config import NetworkConfig
 
 Cells = Float[Array, "batch columns rows width"]
@@ -47,9 +48,9 @@ class ArmEncoder(nnx.Module):
         self.intercept = nnx.Param(0.7 * rngs.normal((2, width)))
 
     def __call__(self, table: Table) -> Rows:
-        outcome = table.outcome[..., None, None]
-        arms = (outcome * self.slope[...] + self.intercept[...]).astype(outcome.dtype)
-        return jnp.where(table.treatment[..., None], arms[..., 1, :], arms[..., 0, :])
+        arm = jax.nn.one_hot(table.treatment.astype(int), 2, dtype=table.outcome.dtype)
+        inputs = jnp.concatenate([arm * table.outcome[..., None], arm], axis=-1)
+        return inputs @ jnp.vstack([self.slope[...], self.intercept[...]]).astype(arm.dtype)
 
 
 class CellEmbedding(nnx.Module):

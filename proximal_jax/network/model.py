@@ -1,5 +1,6 @@
 """ProximalFM: the backbone behind context-only standardisation."""
 
+from functools import cache
 from typing import NamedTuple
 
 import jax.numpy as jnp
@@ -88,3 +89,11 @@ class ProximalNetwork(nnx.Module):
         is_covariate = _leading(context.encoding.n_columns[:, 0], queries.shape[-1])[:, None]
         standardised = context.columns.apply(queries, is_covariate).astype(self.dtype)
         return self.backbone.decode(context.encoding, standardised)
+
+
+@cache
+def abstract_network(
+    config: NetworkConfig, dtype: DTypeLike = "float32", remat: bool = False
+) -> ProximalNetwork:
+    """The network's structure, without values, for `with_parameters` to fill."""
+    return nnx.eval_shape(lambda: ProximalNetwork(config, dtype=dtype, remat=remat, rngs=nnx.Rngs(0)))

@@ -1,0 +1,1 @@
+"""Comparison methods, behind the same `fit` and `predict` as the product."""

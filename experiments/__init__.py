@@ -1,0 +1,1 @@
+"""Pretraining, export and benchmarks. Each command is `python -m experiments.NAME`."""

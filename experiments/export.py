@@ -1,0 +1,67 @@
+"""Turn a training run into one weights file, for `ProximalFM(checkpoint=...)` or `--init`."""
+
+import json
+from dataclasses import asdict
+from pathlib import Path
+from typing import Literal
+
+import jax
+import tyro
+
+from experiments import command
+from experiments.configuration import read_config
+from experiments.pretraining.config import PretrainingConfig
+from experiments.pretraining.task import PretrainingTask
+from experiments.training import checkpoints
+from experiments.training.workdir import CONFIG_FILE, resolve
+from proximal_jax.files import write_atomically
+from proximal_jax.weights.store import MANIFEST, SHIPPED, Capacity, Card, save_weights
+
+
+def _capacity(config: PretrainingConfig) -> Capacity:
+    prior = config.prior
+    return Capacity(config.episodes.context_edges[-1], prior.max_covariates, prior.max_proxies)
+
+
+def export(
+    workdir: str,
+    output: Path | None = None,
+    checkpoint: Literal["best", "latest"] = "best",
+    ship: bool = False,
+) -> None:
+    """Turn a training run into one weights file.
+
+    Args:
+        workdir: The run's folder or bucket.
+        output: The file to write. By default, weights.safetensors in the workdir.
+        checkpoint: 'best' has the lowest validation CRPS.
+        ship: Replace the package's own weights and their manifest, in place of `output`.
+    """
+    folder = resolve(workdir)
+    if not (folder / CONFIG_FILE).exists() or not (folder / "checkpoints").exists():
+        raise ValueError(f"{folder} holds no training run.")
+    if "://" in workdir and not (output or ship):
+        raise ValueError("A run in a bucket needs a local --output.")
+    config = read_config(PretrainingConfig, str(folder / CONFIG_FILE))
+    with checkpoints.open_checkpoints(folder, read_only=True) as manager:
+        step = manager.best_step() if checkpoint == "best" else manager.latest_step()
+        if step is None:
+            hint = " Try --checkpoint latest." if manager.latest_step() else ""
+            raise ValueError(f"{folder} has no {checkpoint} checkpoint yet.{hint}")
+        here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
+        shapes = PretrainingTask(config).abstract_parameters()
+        parameters = checkpoints.restore(manager, step, here, parameters=shapes)["parameters"]
+        scores = manager.metrics(step)
+
+    summary = {"step": step, "episodes": step * config.batch_size, "validation": scores}
+    card = Card(config.network, _capacity(config), summary | {"config": asdict(config)})
+    path = SHIPPED if ship else output or Path(folder) / "weights.safetensors"
+    sha256 = save_weights(path, parameters, card)
+    if ship:
+        manifest = {"file": path.name, "sha256": sha256, **summary}
+        write_atomically(MANIFEST, f"{json.dumps(manifest, indent=2)}\n".encode())
+    print(f"Wrote step {step} to {path} (SHA-256 {sha256}).")
+
+
+if __name__ == "__main__":
+    command.run(lambda: tyro.cli(export))

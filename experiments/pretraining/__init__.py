@@ -1,0 +1,1 @@
+"""Pretraining ProximalFM, as a task for the trainer."""

@@ -1,0 +1,128 @@
+"""ProximalFM's loss, validation and data."""
+
+from dataclasses import asdict, dataclass
+
+import grain
+import jax
+import jax.numpy as jnp
+import numpy as np
+import optax
+from flax import nnx
+from jax.experimental import multihost_utils
+from jax.sharding import Mesh
+from jaxtyping import Array, Float, Int, Key
+
+from experiments.metrics import histogram_cdf, histogram_crps
+from experiments.pretraining.config import PretrainingConfig
+from experiments.training.task import BatchSource, Scores
+from prior import Episode, sample_batch
+from proximal_jax.layers.parameters import Parameters, parameters_of, with_parameters
+from proximal_jax.network.backbone import Table
+from proximal_jax.network.loss import bin_edges, noise_aware_nll, squared_error
+from proximal_jax.network.model import ProximalNetwork, abstract_network, pack_columns
+from proximal_jax.weights.store import load_weights
+
+Targets = Float[Array, "batch queries"]
+TRAINING_STREAM, VALIDATION_STREAM = 1, 2
+
+
+def stream_key(stream: int, seed: int) -> Key[Array, ""]:
+    """No seed of one stream gives the key of another."""
+    return jax.random.wrap_key_data(np.array([stream, seed], np.uint32), impl="threefry2x32")
+
+
+def _per_episode(scores: dict[str, Targets], episodes: Episode) -> Scores:
+    return {name: jnp.where(episodes.valid, x.mean(axis=-1), 0.0) for name, x in scores.items()}
+
+
+@dataclass(frozen=True)
+class PretrainingTask:
+    config: PretrainingConfig
+    selection_metric: str = "crps"
+
+    @property
+    def _network(self) -> ProximalNetwork:
+        config = self.config
+        return abstract_network(config.network, config.precision, config.execution.remat)
+
+    def abstract_parameters(self) -> Parameters:
+        return parameters_of(self._network)
+
+    def init(self, key: Key[Array, ""]) -> Parameters:
+        config = self.config
+        if config.init == "scratch":
+            return parameters_of(ProximalNetwork(config.network, rngs=nnx.Rngs(key)))
+        weights = load_weights(config.init)
+        theirs, ours = asdict(weights.card.network), asdict(config.network)
+        if changed := [f"{name}={theirs[name]}" for name in ours if theirs[name] != ours[name]]:
+            raise ValueError(f"{config.init} is another network, with {', '.join(changed)}.")
+        return weights.parameters
+
+    def _predict(self, parameters: Parameters, episodes: Episode) -> tuple[Array, Targets, Targets]:
+        """Logits, with the targets and their variance on the same scale (equation 33)."""
+        network = with_parameters(self._network, parameters)
+        blocks = (episodes.covariates, episodes.treatment_proxies, episodes.outcome_proxies)
+        table = Table(
+            pack_columns(blocks, episodes.n_columns),
+            episodes.treatment,
+            episodes.outcome,
+            episodes.n_rows,
+            episodes.n_columns,
+        )
+        context = network.encode(table, episodes.queries.shape[-1])
+        logits, sd = network.decode(context, episodes.queries), context.outcome_sd[:, None]
+        return logits, episodes.cate / sd, episodes.cate_variance / sd**2
+
+    def loss(self, parameters: Parameters, batch: Episode, step: Int[Array, ""]) -> Scores:
+        settings, edges = self.config.loss, bin_edges(self.config.network)
+        sigma = optax.linear_schedule(
+            settings.initial_sigma, settings.final_sigma, settings.decay_steps, settings.hold_steps
+        )(step)
+        logits, target, variance = self._predict(parameters, batch)
+        noise_sd = jnp.sqrt(sigma**2 + settings.noise_aware * variance)
+        nll = noise_aware_nll(logits, edges, target, noise_sd)
+        error = squared_error(logits, edges, target)
+        scores = {"loss": nll + settings.mean_penalty * error, "nll": nll, "squared_error": error}
+        scores["off_grid"] = jnp.abs(target) > edges[-1]
+        return _per_episode(scores, batch) | {"invalid": 1.0 - batch.valid}
+
+    def evaluate(self, parameters: Parameters, batch: Episode) -> Scores:
+        edges = bin_edges(self.config.network)
+        logits, target, _ = self._predict(parameters, batch)
+        masses = jax.nn.softmax(logits)
+        level = histogram_cdf(masses, edges, target)
+        scores = {
+            "crps": histogram_crps(masses, edges, target),
+            "squared_error": squared_error(logits, edges, target),
+            "coverage_90": jnp.abs(level - 0.5) <= 0.45,
+        }
+        return _per_episode(scores, batch)
+
+    def batches(self, mesh: Mesh) -> BatchSource:
+        config, key = self.config, stream_key(TRAINING_STREAM, self.config.seed)
+        buckets, weights = config.episodes.buckets, np.array(config.episodes.weights)
+
+        def batch_at(step: int) -> Episode:
+            rng = np.random.default_rng([config.seed, step])
+            shape = buckets[np.searchsorted(weights.cumsum(), rng.random() * weights.sum())]
+            return sample_batch(
+                key, step, config=config.prior, shape=shape, size=config.batch_size, mesh=mesh
+            )
+
+        return batch_at
+
+    def validation_set(self, mesh: Mesh) -> grain.MapDataset:
+        """One bank for all seeds, so that runs can be compared."""
+        episodes = self.config.episodes
+        count, edges = episodes.validation_episodes, episodes.context_edges
+        sharded = sample_batch(
+            stream_key(VALIDATION_STREAM, 0),
+            0,
+            config=self.config.prior,
+            shape=episodes.shape(edges[0], edges[-1]),
+            size=count + -count % mesh.size,
+            mesh=mesh,
+        )
+        bank = multihost_utils.process_allgather(sharded, tiled=True)
+        valid = np.flatnonzero(bank.valid[:count])
+        return grain.MapDataset.source([Episode(*(part[i] for part in bank)) for i in valid])

@@ -1,0 +1,1 @@
+"""A data-parallel trainer for any `Task`."""

@@ -1,0 +1,45 @@
+"""Orbax checkpoints: asynchronous, atomic, and keeping the latest and the best."""
+
+from typing import Any
+
+import jax
+import orbax.checkpoint as ocp
+from etils import epath
+from jax.sharding import Sharding
+from jaxtyping import PyTree
+
+from experiments.training.step import State
+
+
+def _score(metrics: dict[str, float]) -> float:
+    return metrics["selection"]
+
+
+def open_checkpoints(workdir: epath.Path, *, read_only: bool = False) -> ocp.CheckpointManager:
+    policies = ocp.checkpoint_managers
+    best = policies.BestN(get_metric_fn=_score, reverse=True, n=1, keep_checkpoints_without_metrics=False)
+    options = ocp.CheckpointManagerOptions(
+        best_fn=_score,
+        best_mode="min",
+        preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(1), best]),
+        cleanup_tmp_directories=not read_only,
+        create=not read_only,
+        read_only=read_only,
+    )
+    return ocp.CheckpointManager(workdir / "checkpoints", options=options)
+
+
+def save(
+    manager: ocp.CheckpointManager, step: int, state: State, scores: dict[str, float] | None
+) -> None:
+    items = {name: ocp.args.StandardSave(item) for name, item in state._asdict().items()}
+    manager.save(step, args=ocp.args.Composite(**items), metrics=scores, force=True)
+
+
+def restore(
+    manager: ocp.CheckpointManager, step: int, sharding: Sharding, **shapes: PyTree[Any]
+) -> dict[str, PyTree[Any]]:
+    """Read the named parts of a `State` onto today's devices, whichever ones wrote them."""
+    placed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes)
+    items = {name: ocp.args.StandardRestore(item) for name, item in placed.items()}
+    return dict(manager.restore(step, args=ocp.args.Composite(**items)))

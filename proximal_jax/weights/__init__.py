@@ -1,0 +1,1 @@
+"""Weights files, and the one that ships with the package."""
