@@ -32,6 +32,8 @@ def histogram_crps(masses: Masses, edges: Edges, truth: Values) -> Values:
     upper = masses.cumsum(axis=-1)
     lower = upper - masses
     at_truth = lower + below * masses
-    inside = below * mean_square(lower, at_truth) + (1 - below) * mean_square(1 - at_truth, 1 - upper)
+    inside = below * mean_square(lower, at_truth) + (1 - below) * mean_square(
+        1 - at_truth, 1 - upper
+    )
     outside = jnp.abs(truth - jnp.clip(truth, edges[0], edges[-1]))
     return (inside * np.diff(edges)).sum(axis=-1) + outside

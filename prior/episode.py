@@ -25,8 +25,7 @@ class EpisodeShape:
     def __post_init__(self) -> None:
         if not 2 <= self.min_rows <= self.max_rows or self.queries < 1 or self.replicates < 1:
             raise ValueError(
-                "An episode needs 2 <= min_rows <= max_rows, a query and a replicate, "
-                f"got {self}."
+                f"An episode needs 2 <= min_rows <= max_rows, a query and a replicate, got {self}."
             )
 
 

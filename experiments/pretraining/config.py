@@ -21,7 +21,9 @@ class EpisodeConfig:
 
     def __post_init__(self) -> None:
         if len(self.context_edges) < 2 or any(a >= b for a, b in pairwise(self.context_edges)):
-            raise ValueError(f"context_edges needs two or more rising values, got {self.context_edges}.")
+            raise ValueError(
+                f"context_edges needs two or more rising values, got {self.context_edges}."
+            )
         if len(self.weights) != len(self.buckets) or min(self.weights) <= 0:
             raise ValueError(f"bucket_weights needs {len(self.buckets)} positive values, or none.")
         if self.validation_episodes < 1:

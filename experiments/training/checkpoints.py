@@ -17,7 +17,9 @@ def _score(metrics: dict[str, float]) -> float:
 
 def open_checkpoints(workdir: epath.Path, *, read_only: bool = False) -> ocp.CheckpointManager:
     policies = ocp.checkpoint_managers
-    best = policies.BestN(get_metric_fn=_score, reverse=True, n=1, keep_checkpoints_without_metrics=False)
+    best = policies.BestN(
+        get_metric_fn=_score, reverse=True, n=1, keep_checkpoints_without_metrics=False
+    )
     options = ocp.CheckpointManagerOptions(
         best_fn=_score,
         best_mode="min",
@@ -40,6 +42,8 @@ def restore(
     manager: ocp.CheckpointManager, step: int, sharding: Sharding, **shapes: PyTree[Any]
 ) -> dict[str, PyTree[Any]]:
     """Read the named parts of a `State` onto today's devices, whichever ones wrote them."""
-    placed = jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes)
+    placed = jax.tree.map(
+        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
+    )
     items = {name: ocp.args.StandardRestore(item) for name, item in placed.items()}
     return dict(manager.restore(step, args=ocp.args.Composite(**items)))

@@ -18,7 +18,9 @@ class OptimizerConfig:
 
     def __post_init__(self) -> None:
         if min(self.learning_rate, self.clip_norm) <= 0 or self.warmup_steps < 0:
-            raise ValueError("learning_rate and clip_norm must be positive, warmup_steps not negative.")
+            raise ValueError(
+                "learning_rate and clip_norm must be positive, warmup_steps not negative."
+            )
 
 
 @dataclass(frozen=True)

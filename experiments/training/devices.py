@@ -23,7 +23,9 @@ class Cluster:
 
     def __post_init__(self) -> None:
         if not 0 <= self.process_id < self.processes:
-            raise ValueError(f"process_id={self.process_id} must be below processes={self.processes}.")
+            raise ValueError(
+                f"process_id={self.process_id} must be below processes={self.processes}."
+            )
         if self.processes > 1 and not self.coordinator:
             raise ValueError("Several processes need --cluster.coordinator HOST:PORT.")
         if self.detect and self.coordinator:

@@ -84,7 +84,10 @@ def train(
             f"Use a multiple of {mesh.size}, such as {(config.batch_size // mesh.size + 1) * mesh.size}."
         )
     check_config(workdir, config)
-    step, last = _latest_step(workdir), min(config.steps, config.steps if stop_at is None else stop_at)
+    step, last = (
+        _latest_step(workdir),
+        min(config.steps, config.steps if stop_at is None else stop_at),
+    )
     # Nothing is written until the state exists, so a mistaken start leaves no config to clash with.
     state = _starting_state(task, config, mesh, workdir, step)
     if step >= last:

@@ -65,7 +65,9 @@ def update_function(
     """Apply a gradient, unless it or the loss or the result is not finite."""
     optimizer = build_optimizer(config)
 
-    def update(state: State, gradient: Parameters, means: Means, step: Array) -> tuple[State, Means]:
+    def update(
+        state: State, gradient: Parameters, means: Means, step: Array
+    ) -> tuple[State, Means]:
         free = trainable(state.parameters, config.frozen)
         updates, optimizer_state = optimizer.update(gradient, state.optimizer, free)
         stepped = State(state.parameters | optax.apply_updates(free, updates), optimizer_state)

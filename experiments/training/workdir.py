@@ -40,7 +40,9 @@ def check_config(workdir: epath.Path, config: TrainerConfig) -> None:
     """Refuse to continue a run as another experiment, or to take over somebody else's folder."""
     if not (workdir / CONFIG_FILE).exists():
         if (workdir / "checkpoints").exists() or (workdir / "metrics.jsonl").exists():
-            raise ValueError(f"{workdir} holds results but no {CONFIG_FILE}. Use another --workdir.")
+            raise ValueError(
+                f"{workdir} holds results but no {CONFIG_FILE}. Use another --workdir."
+            )
         return
     old, new = asdict(read_config(type(config), str(workdir / CONFIG_FILE))), asdict(config)
     del new["execution"]

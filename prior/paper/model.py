@@ -130,7 +130,9 @@ def _sample_nodes(
 ) -> Node:
     key_mechanisms, key_corruption = jax.random.split(key)
     size, aug_blocks = config.block_size, wiring.aug_blocks(config)
-    draw = partial(sample_mechanism, style=style, max_outputs=aug_blocks * size, config=config.paper)
+    draw = partial(
+        sample_mechanism, style=style, max_outputs=aug_blocks * size, config=config.paper
+    )
     mechanisms = jax.vmap(draw)(jax.random.split(key_mechanisms, 7), *graph)
 
     owners = np.array(wiring.block_owners(config))

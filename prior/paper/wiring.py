@@ -37,7 +37,9 @@ class Shares(NamedTuple):
 
 def sample_shares(key: Key[Array, ""]) -> Shares:
     key_beta, key_uniform = jax.random.split(key)
-    return Shares(*jax.random.beta(key_beta, 1.2, 2.8, (2, 7)), *jax.random.uniform(key_uniform, (2, 7)))
+    return Shares(
+        *jax.random.beta(key_beta, 1.2, 2.8, (2, 7)), *jax.random.uniform(key_uniform, (2, 7))
+    )
 
 
 class Wiring(NamedTuple):

@@ -16,7 +16,13 @@ from prior import laws
 from prior.config import PriorConfig
 from prior.episode import Block, Dimensions, NoiseKeys, Units
 from prior.moments import Moments
-from prior.structured.functions import Basis, Marginals, sample_basis, sample_coefficients, sample_marginals
+from prior.structured.functions import (
+    Basis,
+    Marginals,
+    sample_basis,
+    sample_coefficients,
+    sample_marginals,
+)
 
 
 class Dials(NamedTuple):

@@ -20,7 +20,9 @@ def parameters_of(module: nnx.Module) -> Parameters:
 def with_parameters(module: ModuleT, parameters: Parameters) -> ModuleT:
     """A copy of `module`, which may be abstract, that holds `parameters`."""
     graph, state = nnx.split(module)
-    return nnx.merge(graph, nnx.map_state(lambda path, _: nnx.Param(parameters[_name(path)]), state))
+    return nnx.merge(
+        graph, nnx.map_state(lambda path, _: nnx.Param(parameters[_name(path)]), state)
+    )
 
 
 def check_parameters(parameters: Parameters, module: nnx.Module) -> None:
@@ -33,5 +35,7 @@ def check_parameters(parameters: Parameters, module: nnx.Module) -> None:
         "misshapen": {name for name in shared if parameters[name].shape != expected[name].shape},
     }
     if any(faults.values()):
-        listed = (f"{len(names)} {fault} ({min(names)}, ...)" for fault, names in faults.items() if names)
+        listed = (
+            f"{len(names)} {fault} ({min(names)}, ...)" for fault, names in faults.items() if names
+        )
         raise ValueError(f"The tensors do not fit the network: {'; '.join(listed)}.")

@@ -179,4 +179,6 @@ class Backbone(nnx.Module):
         for block, memory in zip(self.context_blocks, encoding.rows, strict=True):
             tokens = attend(block, tokens, memory)
         # Neighbouring bins differ by less than bfloat16 can resolve.
-        return self.head(self.head_norm(tokens.astype(jnp.promote_types(tokens.dtype, jnp.float32))))
+        return self.head(
+            self.head_norm(tokens.astype(jnp.promote_types(tokens.dtype, jnp.float32)))
+        )

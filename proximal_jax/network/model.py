@@ -21,7 +21,9 @@ class Scale(NamedTuple):
     sd: Float[Array, "batch 1 columns"]
 
     def apply(
-        self, values: Float[Array, "batch rows columns"], is_real: Bool[Array, "batch #rows #columns"]
+        self,
+        values: Float[Array, "batch rows columns"],
+        is_real: Bool[Array, "batch #rows #columns"],
     ) -> Float[Array, "batch rows columns"]:
         columns = values.shape[-1]
         scores = (values - self.mean[..., :columns]) / self.sd[..., :columns]
@@ -96,4 +98,6 @@ def abstract_network(
     config: NetworkConfig, dtype: DTypeLike = "float32", remat: bool = False
 ) -> ProximalNetwork:
     """The network's structure, without values, for `with_parameters` to fill."""
-    return nnx.eval_shape(lambda: ProximalNetwork(config, dtype=dtype, remat=remat, rngs=nnx.Rngs(0)))
+    return nnx.eval_shape(
+        lambda: ProximalNetwork(config, dtype=dtype, remat=remat, rngs=nnx.Rngs(0))
+    )

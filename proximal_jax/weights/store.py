@@ -95,6 +95,12 @@ def load_weights(path: str | Path | None = None) -> Weights:
         if path is None:
             return _read(SHIPPED, json.loads(MANIFEST.read_text())["sha256"])
         return _read(Path(path), None)
-    except (OSError, KeyError, ValueError, safetensors.SafetensorError, dacite.DaciteError) as error:
+    except (
+        OSError,
+        KeyError,
+        ValueError,
+        safetensors.SafetensorError,
+        dacite.DaciteError,
+    ) as error:
         message = f"Cannot use the weights in {path or SHIPPED}: {str(error).rstrip('.')}."
         raise WeightsError(message) from error

@@ -1,0 +1,13 @@
+"""One table to fit, and held-out queries with their true effects."""
+
+from typing import Any, NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+
+
+class Case(NamedTuple):
+    roles: dict[str, Any]
+    """The keyword arguments of an estimator's `fit`."""
+    queries: Float[np.ndarray, "queries covariates"]
+    cate: Float[np.ndarray, " queries"]

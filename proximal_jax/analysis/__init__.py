@@ -1,0 +1,1 @@
+"""The estimator classes, and the result that they give."""

@@ -1,0 +1,107 @@
+"""The `fit` and `predict` that the product and every baseline share."""
+
+from abc import ABC, abstractmethod
+from dataclasses import replace
+from typing import Any, Self
+
+import numpy as np
+from jaxtyping import Float
+from sklearn.base import BaseEstimator
+from sklearn.utils.validation import check_is_fitted
+
+from proximal_jax.analysis.result import AverageEffect, Refusal, Result
+from proximal_jax.contract.proximal import ASSUMPTIONS, find_objection
+from proximal_jax.contract.status import Objection, Status
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.study import Study, build_study
+
+
+def refusal(result: Result, objection: Objection) -> Refusal:
+    return Refusal(replace(result, **objection._asdict()))
+
+
+def admit(study: Study, method: str) -> Result:
+    """A result that still lacks its numbers, if the study passes the gates."""
+    result = Result(
+        Status.ANSWER, method, study.names, study.n_rows, study.n_treated, ASSUMPTIONS, study.notes
+    )
+    if objection := find_objection(study):
+        raise refusal(result, objection)
+    return result
+
+
+def check_level(level: float) -> None:
+    if not 0 < level < 1:
+        raise ValueError(f"level must lie between 0 and 1, such as 0.9, not {level}.")
+
+
+class EffectEstimator(BaseEstimator, ABC):
+    method: str
+
+    @abstractmethod
+    def _fit(self, study: Study, result: Result) -> Result:
+        """Learn from the study, and return the result with its numbers filled in."""
+
+    @abstractmethod
+    def _predict(self, queries: Matrix) -> Float[np.ndarray, " queries"]:
+        """Effects at coded rows, in the study's units."""
+
+    def fit(
+        self,
+        table: Any = None,
+        *,
+        treatment: Any,
+        outcome: Any,
+        treatment_proxies: Any,
+        outcome_proxies: Any,
+        covariates: Any = None,
+        modifiers: Any = None,
+        treated: Any = None,
+    ) -> Self:
+        """Estimate the effect of a binary treatment.
+
+        Args:
+            table: A pandas or polars frame. Without one, each role is an array of values.
+            treatment: The column that holds the two arms.
+            outcome: A numeric or yes/no column.
+            treatment_proxies: Signs of the hidden confounder that do not affect the outcome.
+            outcome_proxies: Signs of the hidden confounder that are not linked to the treatment.
+            covariates: Measured confounders. They may be text, and have missing values.
+            modifiers: The covariates that the effect is a function of. By default, all.
+            treated: The label of the treated arm, unless that is 1, true or yes.
+
+        Raises:
+            Refusal: The data cannot answer the question.
+            ValueError: The input is malformed.
+        """
+        # A failed refit must not leave the last table's answer in place.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        study = build_study(
+            table,
+            treatment=treatment,
+            outcome=outcome,
+            treatment_proxies=treatment_proxies,
+            outcome_proxies=outcome_proxies,
+            covariates=covariates,
+            modifiers=modifiers,
+            treated=treated,
+        )
+        self.result_ = self._fit(study, admit(study, self.method))
+        self.read_queries_, self.effect_unit_ = study.read_queries, study.effect_unit
+        return self
+
+    def _queries(self, rows: Any) -> Matrix:
+        check_is_fitted(self, "result_")
+        return self.read_queries_(rows)
+
+    def predict(self, rows: Any) -> Float[np.ndarray, " rows"]:
+        """The conditional effect at each row's modifiers, in the outcome's units."""
+        return self._predict(self._queries(rows)) * self.effect_unit_
+
+    def ate(self, level: float = 0.95) -> AverageEffect:
+        """The effect averaged over the fitted table's rows."""
+        check_level(level)
+        check_is_fitted(self, "result_")
+        assert self.result_.ate is not None
+        return self.result_.ate

@@ -1,0 +1,72 @@
+"""The pretrained network as an estimator."""
+
+from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+from jaxtyping import Float
+
+from proximal_jax.analysis.estimator import EffectEstimator, check_level, refusal
+from proximal_jax.analysis.result import AverageEffect, Result
+from proximal_jax.contract.status import Objection, Status
+from proximal_jax.experts.proximal.network import NetworkExpert
+from proximal_jax.network.posterior import Posterior
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.study import Study
+from proximal_jax.weights.store import WeightsError, load_weights
+
+
+class ProximalFM(EffectEstimator):
+    """Conditional effects and their posterior, from a pretrained network with nothing to tune.
+
+    Args:
+        checkpoint: A file from `python -m experiments.export`. By default, the shipped weights.
+        random_state: The default seed of `posterior(rows).sample`. Fitting is deterministic.
+    """
+
+    method = "network"
+
+    def __init__(self, checkpoint: str | Path | None = None, random_state: int | None = 0) -> None:
+        self.checkpoint = checkpoint
+        self.random_state = random_state
+
+    def _fit(self, study: Study, result: Result) -> Result:
+        try:
+            weights = load_weights(self.checkpoint)
+        except WeightsError as error:
+            remedy = (
+                "Use a file written by `python -m experiments.export`, or reinstall the package."
+            )
+            raise refusal(
+                result, Objection(Status.MODEL_UNAVAILABLE, str(error), remedy)
+            ) from error
+        self.expert_ = NetworkExpert(study, weights)
+        return replace(
+            result,
+            ate=AverageEffect(self.expert_.average_effect * study.effect_unit),
+            reductions=self.expert_.reductions,
+            diagnostics={"weights_sha256": weights.sha256},
+        )
+
+    def _predict(self, queries: Matrix) -> Float[np.ndarray, " queries"]:
+        return np.concatenate([part.mean for part in self.expert_.posteriors(queries)])
+
+    def _posteriors(self, rows: Any) -> Iterator[Posterior]:
+        queries = self._queries(rows)
+        if self.result_.columns.get("modifiers") == []:
+            raise ValueError(
+                "The network gives no interval for the average effect. Name a modifier."
+            )
+        return (part.scaled(self.effect_unit_) for part in self.expert_.posteriors(queries))
+
+    def posterior(self, rows: Any) -> Posterior:
+        """The posterior of the conditional effect at each row, in the outcome's units."""
+        return replace(Posterior.join([*self._posteriors(rows)]), random_state=self.random_state)
+
+    def predict_interval(self, rows: Any, level: float = 0.9) -> Float[np.ndarray, "rows 2"]:
+        """Central credible intervals under the network's prior. They are not confidence intervals."""
+        check_level(level)
+        bounds = [(1 - level) / 2, (1 + level) / 2]
+        return np.concatenate([part.quantile(bounds) for part in self._posteriors(rows)])

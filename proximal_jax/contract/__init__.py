@@ -1,0 +1,1 @@
+"""What a question needs before it may be answered."""

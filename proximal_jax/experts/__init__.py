@@ -1,0 +1,1 @@
+"""Estimators, by the class of question that they answer."""

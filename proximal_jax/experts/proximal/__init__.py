@@ -1,0 +1,1 @@
+"""Estimators of an effect under hidden confounding, from a `Study` with proxies."""

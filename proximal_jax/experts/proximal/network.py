@@ -1,0 +1,125 @@
+"""The ProximalFM network as an expert, for a table of any size."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+
+import numpy as np
+
+from proximal_jax.compilation import private_cache
+from proximal_jax.experts.proximal import reduction
+from proximal_jax.experts.regression import Regression, Vector
+from proximal_jax.network.inference import QUERY_CHUNK, TrainedNetwork
+from proximal_jax.network.model import Context
+from proximal_jax.network.posterior import Posterior
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.study import Study
+from proximal_jax.weights.store import Weights
+
+MAX_DIRECT_ROWS = 8192
+"""Past this, asking every block about every row would take time quadratic in the rows."""
+
+
+def _chunks(queries: Matrix) -> list[Matrix]:
+    return np.split(queries, range(QUERY_CHUNK, len(queries), QUERY_CHUNK))
+
+
+@dataclass(frozen=True)
+class _Blocks:
+    """Encoded blocks of rows, which answer together."""
+
+    network: TrainedNetwork
+    contexts: list[Context]
+
+    def __call__(self, inputs: Matrix) -> Posterior:
+        parts = [self.network.posterior(context, inputs) for context in self.contexts]
+        mean = np.mean([part.mean for part in parts], axis=0)
+        sd = np.sqrt(np.mean([part.sd**2 for part in parts], axis=0))
+        shape = replace(parts[0], masses=np.mean([part.masses for part in parts], axis=0))
+        # Blocks share the prior's error, so their average is no surer than one of them.
+        return shape.with_moments(mean, sd)
+
+
+class _Smoothed:
+    """A regression of the rows' posterior means and spreads on some of their columns."""
+
+    def __init__(self, x: Matrix, mean: Vector, sd: Vector) -> None:
+        self.low, self.high = x.min(axis=0), x.max(axis=0)
+        regression = Regression(x, max_terms=24)
+        self.mean, self.log_sd = regression.fit(mean)[0], regression.fit(np.log(sd))[0]
+
+    def __call__(self, x: Matrix) -> Posterior:
+        return Posterior.normal(self.mean(x), np.exp(self.log_sd(np.clip(x, self.low, self.high))))
+
+
+class NetworkExpert:
+    """Encodes the study once. Effects are in the study's units."""
+
+    def __init__(self, study: Study, weights: Weights) -> None:
+        self._scores: reduction.CovariateScores | None = None
+        self.reductions: tuple[str, ...] = ()
+        network, capacity = TrainedNetwork(weights), weights.card.capacity
+        table = self._narrow(study, capacity.covariates, capacity.proxies)
+        hands = reduction.deal_rows(table.treatment, capacity.rows)
+        if len(hands) > 1:
+            self.reductions += (
+                f"The {study.n_rows:,} rows were dealt into {len(hands)} blocks of at most "
+                f"{capacity.rows:,}, whose estimates are averaged. Intervals are as wide as one block's.",
+            )
+
+        def encode(rows: np.ndarray) -> Context:
+            blocks = (table.covariates, table.treatment_proxies, table.outcome_proxies)
+            return network.encode(
+                [block[rows] for block in blocks], table.treatment[rows], table.outcome[rows]
+            )
+
+        inputs, is_direct = self._inputs(study.covariates), study.n_rows <= MAX_DIRECT_ROWS
+        with private_cache():
+            if is_direct:
+                self._answer: _Blocks | _Smoothed = _Blocks(network, [*map(encode, hands)])
+                mean, sd = _moments(self._answer, inputs)
+            else:
+                mean, sd = np.empty((2, study.n_rows))
+                for rows in hands:
+                    mean[rows], sd[rows] = _moments(_Blocks(network, [encode(rows)]), inputs[rows])
+        self.average_effect = float(mean.mean())
+
+        if study.modifiers is not None:
+            self._scores, self._answer = None, _Smoothed(study.modifiers, mean, sd)
+            self.reductions += (
+                "The rows' effects were regressed on the modifiers, to average over the other "
+                "covariates. Posteriors are normal approximations.",
+            )
+        elif not is_direct:
+            self._answer = _Smoothed(inputs, mean, sd)
+            self.reductions += (
+                "Each block estimated its own rows' effects, and a regression joins them. "
+                "Posteriors are normal approximations.",
+            )
+
+    def _narrow(self, study: Study, covariates: int, proxies: int) -> Study:
+        if (count := study.covariates.shape[1]) > covariates:
+            study, self._scores = reduction.reduce_covariates(study, covariates)
+            kept = ", ".join(dict.fromkeys(study.covariate_names[i] for i in self._scores.kept))
+            self.reductions += (
+                f"The {count} coded covariates were regressed out of the outcome and the proxies, "
+                "and reach the network as leave-one-out treatment and effect scores"
+                + (f", beside the clearest effect modifiers: {kept}." if kept else "."),
+            )
+        if max(study.treatment_proxies.shape[1], study.outcome_proxies.shape[1]) > proxies:
+            study = reduction.reduce_proxies(study, proxies)
+            self.reductions += (
+                f"Proxy blocks of over {proxies} columns were replaced by their leading canonical variates.",
+            )
+        return study
+
+    def _inputs(self, queries: Matrix) -> Matrix:
+        return queries if self._scores is None else self._scores(queries)
+
+    def posteriors(self, queries: Matrix) -> Iterator[Posterior]:
+        """The queries' posteriors a chunk at a time, so that memory does not grow with them."""
+        return (self._answer(self._inputs(chunk)) for chunk in _chunks(queries))
+
+
+def _moments(blocks: _Blocks, inputs: Matrix) -> tuple[Vector, Vector]:
+    mean, sd = np.hstack([(part.mean, part.sd) for part in map(blocks, _chunks(inputs))])
+    return mean, sd

@@ -1,0 +1,1 @@
+"""Files, frames and arrays become one validated, canonical float64 `Study`."""

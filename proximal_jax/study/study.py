@@ -1,0 +1,196 @@
+"""A table with its roles assigned: validated, coded and canonical."""
+
+from collections import Counter
+from collections.abc import Hashable, Iterator
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from jaxtyping import Bool, Float
+
+from proximal_jax.study import canonical, frames, limits, values
+from proximal_jax.study.coding import Coding, Matrix, NumericColumn, TextColumn
+from proximal_jax.study.frames import Columns
+
+
+@dataclass(frozen=True)
+class QueryReader:
+    """Codes query rows as the table's modifiers were coded."""
+
+    coding: Coding
+    modifiers: list[Hashable]
+    covariates: list[Hashable]
+    is_named: bool
+
+    def __call__(self, rows: Any) -> Matrix:
+        by_name = self.is_named and frames.is_table(rows)
+        needed = self.coding.used if by_name else self.modifiers
+        n_rows, columns = frames.query_columns(rows, needed, self.covariates, self.is_named)
+        return self.coding.apply(columns, n_rows)
+
+
+@dataclass(frozen=True)
+class Study:
+    """Every array is standardised, and in the canonical order and direction."""
+
+    covariates: Matrix
+    treatment_proxies: Matrix
+    outcome_proxies: Matrix
+    treatment: Bool[np.ndarray, " rows"]
+    outcome: Float[np.ndarray, " rows"]
+    modifiers: Matrix | None
+    """What the effect is a function of, where that is not all of the covariates."""
+    effect_unit: float
+    """Multiply an effect on these arrays by this, which may be negative, to get the user's."""
+    read_queries: QueryReader
+    names: dict[str, list[str]]
+    """The user's columns in each role."""
+    covariate_names: list[str]
+    """The user's column behind each covariate feature."""
+    n_treated: int
+    notes: tuple[str, ...]
+
+    @property
+    def n_rows(self) -> int:
+        return len(self.outcome)
+
+
+def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]:
+    if table is None:
+        roles = {role: frames.from_values(data, role) for role, data in given.items()}
+    else:
+        roles = {role: frames.select(table, names) for role, names in given.items()}
+        uses = Counter(name for columns in roles.values() for name in columns)
+        for name in (name for name, count in uses.items() if count > 1):
+            both = " and ".join(role for role in roles if name in roles[role])
+            raise ValueError(f"Column {name!r} is given as {both}. Give each column one role.")
+    for role, columns in roles.items():
+        if role in ("treatment", "outcome") and len(columns) != 1:
+            raise ValueError(f"{role} must be one column, not {len(columns)}.")
+        if role.endswith("proxies") and not columns:
+            raise ValueError(f"{role} needs at least one column.")
+    lengths = {name: len(x) for columns in roles.values() for name, x in columns.items()}
+    if len(set(lengths.values())) > 1:
+        raise ValueError(f"All columns must be equally long, but their lengths are {lengths}.")
+    n_rows = max(lengths.values())
+    if not n_rows:
+        raise ValueError("The table has no rows.")
+    limits.check_size(n_rows, len(lengths))
+    return roles, n_rows
+
+
+def _modifier_names(modifiers: Any, covariates: list[Hashable], is_named: bool) -> list[Hashable]:
+    if modifiers is None:
+        return covariates
+    chosen = [modifiers] if isinstance(modifiers, str | int) else list(modifiers)
+    known = {} if is_named else dict(enumerate(covariates))
+    names = [known.get(m, m) if isinstance(m, Hashable) else "an array" for m in chosen]
+    for name in names:
+        if name not in covariates:
+            raise ValueError(
+                f"The modifier {name!r} is not among the covariates. "
+                "Name covariates or, with arrays, give their positions."
+            )
+    return list(dict.fromkeys(names))
+
+
+def _check_distinct(features: Matrix, codings: dict[str, Coding]) -> None:
+    owners = [(role, f.column) for role, coding in codings.items() for f in coding.features]
+    for (role, name), first in zip(owners, canonical.first_copies(features), strict=True):
+        if owners[first][0] != role:
+            raise ValueError(
+                f"Column {name!r} ({role}) repeats {owners[first][1]!r} ({owners[first][0]}). "
+                "One variable cannot have two roles: leave one of them out."
+            )
+
+
+def _notes(columns: Columns, coding: Coding) -> Iterator[str]:
+    for name, kind in coding.columns.items():
+        column = columns[name]
+        if name not in coding.used:
+            yield f"{name!r} is empty, constant or a copy of another column, and was left out."
+        elif isinstance(kind, NumericColumn) and (
+            missing := np.isnan(values.numbers(column)).sum()
+        ):
+            yield f"{name!r}: {missing} missing values were set to the mean and flagged."
+        elif isinstance(kind, TextColumn):
+            if "" in kind.levels:
+                yield f"{name!r}: missing values count as a level of their own."
+            if len(set(values.labels(column, keep_case=True))) > len(kind.levels):
+                yield f"{name!r}: levels that differ only in letter case were merged."
+
+
+def build_study(
+    table: Any,
+    *,
+    treatment: Any,
+    outcome: Any,
+    treatment_proxies: Any,
+    outcome_proxies: Any,
+    covariates: Any = None,
+    modifiers: Any = None,
+    treated: Any = None,
+) -> Study:
+    """Each role is column names of `table` or, where that is None, the values themselves."""
+    given = {
+        "treatment": treatment,
+        "outcome": outcome,
+        "treatment_proxies": treatment_proxies,
+        "outcome_proxies": outcome_proxies,
+        "covariates": () if covariates is None else covariates,
+    }
+    roles, n_rows = _gather(table, given)
+    is_named, covariate_names = (
+        table is not None or frames.is_table(covariates),
+        [*roles["covariates"]],
+    )
+    modifier_names = _modifier_names(modifiers, covariate_names, is_named)
+    for role in ("treatment", "outcome", "treatment_proxies", "outcome_proxies"):
+        for column in roles[role].values():
+            values.require_complete(column, role)
+
+    [(a_name, a)], [(y_name, y)] = roles["treatment"].items(), roles["outcome"].items()
+    is_treated = values.treatment_arms(a, treated)
+    roles["treatment"] = {a_name: frames.series(is_treated, a_name)}
+    roles["outcome"] = {y_name: frames.series(values.numbers(y), y_name)}
+    codings = {role: Coding.fit(columns) for role, columns in roles.items()}
+    limits.check_size(n_rows, sum(len(coding.features) for coding in codings.values()))
+    for role, name in (("treatment", a_name), ("outcome", y_name)):
+        if not codings[role].features:
+            raise ValueError(f"The {role} {name!r} has only one value, so nothing can be compared.")
+
+    blocks = {role: coding.apply(roles[role], n_rows) for role, coding in codings.items()}
+    features = np.hstack([*blocks.values()])
+    _check_distinct(features, codings)
+    weights = canonical.row_weights(features[:, np.unique(canonical.first_copies(features))])
+
+    is_subset = len(modifier_names) < len(covariate_names)
+    if is_subset:
+        roles["modifiers"] = {name: roles["covariates"][name] for name in modifier_names}
+        codings["modifiers"] = Coding.fit(roles["modifiers"])
+        blocks["modifiers"] = codings["modifiers"].apply(roles["modifiers"], n_rows)
+    for role, block in blocks.items():
+        order, signs = canonical.arrangement(block, weights)
+        codings[role], blocks[role] = (
+            codings[role].rearranged(order, signs),
+            block[:, order] * signs,
+        )
+
+    arms = blocks.pop("treatment")[:, 0] > 0
+    rows = canonical.row_order(arms, np.hstack([*blocks.values()]))
+    [arm], [unit] = codings["treatment"].features, codings["outcome"].features
+    query_coding = codings["modifiers" if is_subset else "covariates"]
+    return Study(
+        covariates=blocks["covariates"][rows],
+        treatment_proxies=blocks["treatment_proxies"][rows],
+        outcome_proxies=blocks["outcome_proxies"][rows],
+        treatment=arms[rows],
+        outcome=blocks["outcome"][rows, 0],
+        modifiers=blocks["modifiers"][rows] if is_subset else None,
+        effect_unit=float(np.sign(arm.scale) * unit.scale),
+        read_queries=QueryReader(query_coding, modifier_names, covariate_names, is_named),
+        names={role: [*map(str, columns)] for role, columns in roles.items()},
+        covariate_names=[str(feature.column) for feature in codings["covariates"].features],
+        n_treated=int(is_treated.sum()),
+        notes=tuple(note for role in given for note in _notes(roles[role], codings[role])),
+    )

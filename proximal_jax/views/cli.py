@@ -1,0 +1,69 @@
+"""The `proximal-jax` command. Exit 0 is an answer, 2 bad input and 3 a refusal."""
+
+import argparse
+import sys
+from importlib import import_module, metadata
+from pathlib import Path
+
+BAD_INPUT, REFUSED = 2, 3
+
+
+def _parser() -> argparse.ArgumentParser:
+    parser = argparse.ArgumentParser(
+        prog="proximal-jax", description="Treatment effects under hidden confounding, from proxies."
+    )
+    parser.add_argument("--version", action="version", version=metadata.version("proximal-jax"))
+    commands = parser.add_subparsers(dest="command", required=True)
+    commands.add_parser(
+        "demo", help="compare the truth, a naive estimate and ours on a simulated table"
+    )
+    estimate = commands.add_parser("estimate", help="estimate a treatment's effect from a CSV file")
+    estimate.add_argument("file", type=Path, help="CSV or TSV, which may be gzipped")
+
+    roles = estimate.add_argument_group("columns")
+    roles.add_argument("--treatment", required=True, metavar="COLUMN", help="holds the two arms")
+    roles.add_argument(
+        "--treated", metavar="VALUE", help="the treated arm, unless it is 1, true or yes"
+    )
+    roles.add_argument("--outcome", required=True, metavar="COLUMN", help="numeric, or yes and no")
+    for name, description in {
+        "treatment-proxies": "signs of the hidden confounder that do not affect the outcome",
+        "outcome-proxies": "signs of the hidden confounder that are not linked to the treatment",
+        "covariates": "measured confounders, which may be text and have missing values",
+        "modifiers": "the covariates that --effects varies with (default: all)",
+    }.items():
+        roles.add_argument(
+            f"--{name}",
+            nargs="+",
+            action="extend",
+            required="proxies" in name,
+            metavar="COLUMN",
+            help=description,
+        )
+
+    estimate.add_argument("--method", choices=["network"], default="network")
+    estimate.add_argument(
+        "--checkpoint", type=Path, help="weights to use in place of the shipped ones"
+    )
+    estimate.add_argument("--json", action="store_true", help="print the result as one JSON object")
+    estimate.add_argument(
+        "--effects",
+        type=Path,
+        metavar="OUT.csv",
+        help="write each row's effect and 90%% credible interval",
+    )
+    estimate.add_argument(
+        "--dry-run", action="store_true", help="check the table, and estimate nothing"
+    )
+    return parser
+
+
+def main(argv: list[str] | None = None) -> int:
+    arguments = _parser().parse_args(argv)
+    # Each command imports what it needs, so that help and mistakes in the options come at once.
+    command = import_module(f"proximal_jax.views.{arguments.command}")
+    try:
+        return command.run(arguments)
+    except (ValueError, OSError) as error:
+        print(f"error: {error}", file=sys.stderr)
+        return BAD_INPUT
