@@ -26,7 +26,6 @@ def open_checkpoints(workdir: epath.Path, *, read_only: bool = False) -> ocp.Che
         preservation_policy=policies.AnyPreservationPolicy([policies.LatestN(1), best]),
         cleanup_tmp_directories=not read_only,
         create=not read_only,
-        read_only=read_only,
     )
     return ocp.CheckpointManager(workdir / "checkpoints", options=options)
 

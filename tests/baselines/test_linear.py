@@ -1,0 +1,40 @@
+import numpy as np
+import pandas as pd
+import pytest
+import statsmodels.formula.api as smf
+
+from baselines import OLS, ProximalTwoStage
+from experiments.designs.proxy_information import proxy_information_case
+from experiments.metrics import pehe
+from tests.tables import messy
+
+
+def test_the_catheterisation_table_gives_the_reference_values(rhc_path, rhc_roles):
+    table = pd.read_csv(rhc_path)
+    two_stage = ProximalTwoStage(interacted=False).fit(table, **rhc_roles)
+    assert (two_stage.ate().estimate, two_stage.standard_error_) == pytest.approx(
+        (-1.87118, 0.45600), abs=1e-4
+    )
+    ols = OLS(use_proxies=True, interacted=False).fit(table, **rhc_roles)
+    assert ols.ate().estimate == pytest.approx(-1.28175, abs=1e-4)
+
+
+def test_ols_matches_statsmodels():
+    table, roles = messy()
+    table = table.dropna()
+    interacted = smf.ols("y ~ a * (x0 + ward + flag)", table).fit()
+    contrast = interacted.predict(table.assign(a=1)) - interacted.predict(table.assign(a=0))
+    np.testing.assert_allclose(OLS().fit(table, **roles).predict(table), contrast)
+    bounds = smf.ols("y ~ a + x0 + ward + flag", table).fit(cov_type="HC0").conf_int(0.2).loc["a"]
+    effect = OLS(interacted=False).fit(table, **roles).ate(level=0.8)
+    np.testing.assert_allclose([effect.lower, effect.upper], bounds)
+
+
+def test_only_the_bridge_removes_hidden_confounding():
+    case = proxy_information_case(0, dimension=3, information=0.5, n_rows=100_000)
+    bridge, adjusted = (
+        pehe(m.fit(**case.roles).predict(case.queries), case.cate)
+        for m in (ProximalTwoStage(), OLS(use_proxies=True))
+    )
+    assert bridge < 0.1
+    assert adjusted > 0.7

@@ -1,0 +1,80 @@
+import jax
+import jax.numpy as jnp
+import numpy as np
+import pytest
+from jax.test_util import check_grads
+from scipy.special import softmax
+
+from proximal_jax.layers import attention, norm
+
+LENGTHS = np.array([11, 4, 1])
+
+
+def inputs(dtype=np.float32):
+    rng = np.random.default_rng(0)
+    return [jnp.asarray(rng.normal(size=(3, 2, n, 8)), dtype) for n in (7, 11, 11)]
+
+
+def sliced_attention(query, key, value):
+    parts = zip(*(np.asarray(x, np.float64) for x in (query, key, value)), LENGTHS, strict=True)
+    return np.stack(
+        [softmax(q @ k[:, :n].mT / np.sqrt(8), axis=-1) @ v[:, :n] for q, k, v, n in parts]
+    )
+
+
+@pytest.mark.parametrize("budget", [10**6, 320, 100, 1])
+def test_every_chunking_equals_attention_to_the_real_keys(monkeypatch, budget):
+    def gradient():
+        return jax.grad(lambda parts: jnp.sin(attention.attend(*parts, LENGTHS)).sum())(inputs())
+
+    with jax.default_matmul_precision("highest"):
+        whole = gradient()
+        monkeypatch.setattr(attention, "_MAX_SCORES", budget)
+        np.testing.assert_allclose(
+            attention.attend(*inputs(), LENGTHS), sliced_attention(*inputs()), atol=1e-5
+        )
+        jax.tree.map(lambda a, b: np.testing.assert_allclose(a, b, atol=1e-5), gradient(), whole)
+
+
+def test_a_gpu_is_asked_for_the_fused_kernel_in_a_form_that_it_accepts(monkeypatch):
+    real, calls = jax.nn.dot_product_attention, []
+
+    def recorded(query, key, value, *, implementation, key_value_seq_lengths):
+        calls.append(
+            (implementation, query.shape[1] % 2, key.shape[1] % 2, key_value_seq_lengths.dtype)
+        )
+        return real(query, key, value, key_value_seq_lengths=key_value_seq_lengths)
+
+    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(jax.nn, "dot_product_attention", recorded)
+    parts = inputs(jnp.bfloat16)
+    found = attention.attend(*parts, LENGTHS).astype(np.float32)
+    assert calls == [("cudnn", 0, 0, np.int32)]
+    np.testing.assert_allclose(found, sliced_attention(*parts), atol=0.03)
+
+
+@pytest.mark.gpu
+def test_the_fused_kernel_equals_plain_attention():
+    def value_and_gradient(parts):
+        return jax.value_and_grad(lambda p: jnp.sin(attention.attend(*p, LENGTHS)).mean())(parts)
+
+    parts = inputs(jnp.bfloat16)
+    np.testing.assert_allclose(
+        attention.attend(*parts, LENGTHS).astype(np.float32), sliced_attention(*parts), atol=0.03
+    )
+    fused, plain = (
+        value_and_gradient(parts)[1],
+        value_and_gradient([x.astype(np.float32) for x in parts])[1],
+    )
+    for found, expected in zip(fused, plain, strict=True):
+        np.testing.assert_allclose(
+            found.astype(np.float32), expected, atol=0.05 * np.abs(expected).max()
+        )
+
+
+def test_the_layer_norm_gradient_matches_finite_differences():
+    rng = np.random.default_rng(0)
+    with jax.enable_x64(True):
+        check_grads(
+            norm._normalise, (rng.normal(size=(5, 6)), rng.normal(size=6)), 1, modes=["rev"]
+        )

@@ -1,0 +1,132 @@
+import numpy as np
+import pandas as pd
+import polars as pl
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+from proximal_jax.study import limits
+from proximal_jax.study.study import build_study
+from tests.tables import confounded, messy
+
+ARRAYS = ("covariates", "treatment_proxies", "outcome_proxies", "treatment", "outcome")
+
+
+def assert_same(found, expected):
+    for name in ARRAYS:
+        np.testing.assert_allclose(getattr(found, name), getattr(expected, name), atol=1e-9)
+
+
+@given(st.integers(0, 10**6), st.booleans())
+def test_the_canonical_form_undoes_any_presentation(seed, all_binary):
+    rng = np.random.default_rng(seed)
+    table, roles, _ = confounded(60, 3, seed=seed)
+    if all_binary:  # Balanced flags have no skew to go by, and many tied rows.
+        table, roles, _ = confounded(400, 3, seed=seed)
+        table = (table.rank(method="first") > 200).astype(int)
+    scales = pd.Series(
+        rng.choice([-1, 1], table.shape[1]) * 10 ** rng.uniform(-3, 3, table.shape[1]),
+        table.columns,
+    )
+    changed = ((table + rng.normal(size=table.shape[1])) * scales).sample(frac=1, random_state=seed)
+    changed["a"] = table["a"].map({0: "yes", 1: "no"})
+    shuffled = {
+        role: list(rng.permutation(x)) if isinstance(x, list) else x for role, x in roles.items()
+    }
+    found, expected = build_study(changed, **shuffled), build_study(table, **roles)
+    assert_same(found, expected)
+    assert found.effect_unit == pytest.approx(-scales["y"] * expected.effect_unit)
+
+
+@pytest.mark.parametrize(
+    "convert",
+    [
+        lambda table: table.convert_dtypes(),
+        lambda table: table.astype({"ward": "category", "a": bool}),
+        lambda table: table.astype(object),
+        lambda table: table.astype(str),
+        lambda table: pl.DataFrame({name: x.tolist() for name, x in table.items()}).fill_nan(None),
+        lambda table: table.assign(
+            ward=table.ward.map({"north": " Z", "south": "b", "east": "Y "})
+        ),
+    ],
+)
+def test_containers_and_spellings_agree(convert):
+    table, roles = messy()
+    assert_same(build_study(convert(table), **roles), build_study(table, **roles))
+
+
+def test_arrays_agree_with_frames():
+    table, roles = messy()
+    study = build_study(None, **{role: table[names].to_numpy() for role, names in roles.items()})
+    assert_same(study, build_study(table, **roles))
+    np.testing.assert_allclose(
+        study.read_queries(table[roles["covariates"]].to_numpy()),
+        build_study(table, **roles).read_queries(table),
+    )
+
+
+def test_text_and_missing_values_equal_columns_made_by_hand():
+    table, roles = messy()
+    by_hand = pd.get_dummies(table, columns=["ward"]).assign(
+        x0=table.x0.fillna(table.x0.mean()), gap=table.x0.isna()
+    )
+    covariates = ["x0", "gap", "flag", "ward_north", "ward_south", "ward_east"]
+    assert_same(
+        build_study(by_hand, **roles | {"covariates": covariates}), build_study(table, **roles)
+    )
+
+
+@pytest.mark.parametrize("useless", [3.0, np.nan, "same", None, lambda table: 1 - table.flag])
+def test_a_useless_column_is_named_and_changes_nothing(useless):
+    table, roles = messy()
+    study = build_study(
+        table.assign(useless=useless), **roles | {"covariates": [*roles["covariates"], "useless"]}
+    )
+    assert_same(study, build_study(table, **roles))
+    assert any("'useless'" in note for note in study.notes)
+
+
+def with_cell(name, value):
+    return lambda table: table.assign(
+        **{name: table[name].astype(object).mask(table.index == 7, value)}
+    )
+
+
+@pytest.mark.parametrize(
+    ("change", "other_roles", "message"),
+    [
+        (with_cell("x0", "twelve"), {}, "'x0' must hold numbers, but has 'twelve' at row 7"),
+        (with_cell("w0", np.inf), {}, "'w0' has an infinite value"),
+        (with_cell("y", None), {}, r"'y' \(outcome\) has 1 missing"),
+        (with_cell("z1", None), {}, r"'z1' \(treatment_proxies\) has 1 missing"),
+        (with_cell("a", 2), {}, "must have two values, but has 3"),
+        (lambda t: t.assign(a=t.a + 1), {}, "Say which one means treated"),
+        (lambda t: t, {"treated": "drug"}, "treated='drug' is not a value of 'a'"),
+        (lambda t: t.assign(a=1), {}, "'a' has only one value"),
+        (lambda t: t.assign(ward=[f"id{i}" for i in t.index]), {}, "identifier"),
+        (lambda t: t.assign(flag=t.a), {}, r"'flag' \(covariates\) repeats 'a'"),
+        (lambda t: t, {"covariates": ["z0"]}, "'z0' is given as treatment_proxies and covariates"),
+        (lambda t: t, {"covariates": ["Wards"]}, "Did you mean 'ward'"),
+        (lambda t: t, {"modifiers": ["z0"]}, "'z0' is not among the covariates"),
+        (lambda t: t, {"outcome_proxies": []}, "outcome_proxies needs at least one column"),
+        (lambda t: t.head(0), {}, "no rows"),
+        (lambda t: None, {}, "pass the table first"),
+    ],
+)
+def test_bad_input_names_its_cause(change, other_roles, message):
+    table, roles = messy()
+    with pytest.raises(ValueError, match=message):
+        build_study(change(table), **roles | other_roles)
+
+
+def test_an_unseen_level_is_reported_by_name():
+    table, roles = messy()
+    with pytest.raises(ValueError, match="'ward' has the level 'west'"):
+        build_study(table, **roles).read_queries(table.assign(ward="west"))
+
+
+def test_a_table_past_the_limits_is_refused():
+    table, roles, _ = confounded(60, limits.MAX_COLUMNS)
+    with pytest.raises(ValueError, match="the limit is 500"):
+        build_study(table, **roles)

@@ -1,0 +1,46 @@
+import json
+
+import numpy as np
+import pytest
+
+from experiments.configuration import from_table, read_config
+from experiments.pretraining.config import PretrainingConfig
+from proximal_jax.weights import store
+
+
+def test_the_shipped_weights_carry_the_config_that_trains_them():
+    weights = store.load_weights()
+    assert from_table(PretrainingConfig, weights.card.training["config"]) == read_config(
+        PretrainingConfig, "compact"
+    )
+    assert weights.card.training["episodes"] == json.loads(store.MANIFEST.read_text())["episodes"]
+
+
+def test_saving_and_loading_loses_nothing(tmp_path):
+    weights = store.load_weights()
+    assert store.save_weights(tmp_path / "copy", weights.parameters, weights.card) == weights.sha256
+    np.testing.assert_equal(store.load_weights(tmp_path / "copy").parameters, weights.parameters)
+
+
+@pytest.mark.parametrize(
+    ("damage", "message"),
+    [
+        (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "checksum"),
+        (lambda content: content[:1000], "Cannot use"),
+        (lambda content: content.replace(b'format\\": 1', b'format\\": 9'), "later release"),
+    ],
+)
+def test_a_damaged_file_is_refused(tmp_path, damage, message):
+    (tmp_path / "weights").write_bytes(damage(store.SHIPPED.read_bytes()))
+    with pytest.raises(store.WeightsError, match=message):
+        store.load_weights(tmp_path / "weights")
+
+
+def test_other_weights_cannot_pose_as_the_shipped_ones(tmp_path, monkeypatch):
+    weights = store.load_weights()
+    monkeypatch.setattr(store, "SHIPPED", tmp_path / "weights")
+    store.save_weights(
+        store.SHIPPED, {name: 2 * x for name, x in weights.parameters.items()}, weights.card
+    )
+    with pytest.raises(store.WeightsError, match="SHA-256"):
+        store.load_weights()
