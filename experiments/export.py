@@ -15,12 +15,7 @@ from experiments.pretraining.task import PretrainingTask
 from experiments.training import checkpoints
 from experiments.training.workdir import CONFIG_FILE, resolve
 from proximal_jax.files import write_atomically
-from proximal_jax.weights.store import MANIFEST, SHIPPED, Capacity, Card, save_weights
-
-
-def _capacity(config: PretrainingConfig) -> Capacity:
-    prior = config.prior
-    return Capacity(config.episodes.context_edges[-1], prior.max_covariates, prior.max_proxies)
+from proximal_jax.weights.store import MANIFEST, SHIPPED, Card, save_weights
 
 
 def export(
@@ -54,7 +49,7 @@ def export(
         scores = manager.metrics(step)
 
     summary = {"step": step, "episodes": step * config.batch_size, "validation": scores}
-    card = Card(config.network, _capacity(config), summary | {"config": asdict(config)})
+    card = Card(config.network, config.capacity, summary | {"config": asdict(config)})
     path = SHIPPED if ship else output or Path(folder) / "weights.safetensors"
     sha256 = save_weights(path, parameters, card)
     if ship:

@@ -7,6 +7,7 @@ from typing import Literal
 from experiments.training.config import TrainerConfig
 from prior import EpisodeShape, PriorConfig
 from proximal_jax.network.config import NetworkConfig
+from proximal_jax.weights.store import Capacity
 
 
 @dataclass(frozen=True)
@@ -59,10 +60,15 @@ class LossConfig:
 @dataclass(frozen=True)
 class PretrainingConfig(TrainerConfig):
     init: str = "scratch"
-    """'scratch', 'tabicl', or the path of an exported weights file."""
+    """'scratch', 'tabicl' to fetch TabICLv2, or the path of its .ckpt or of an exported weights file."""
     precision: Literal["bfloat16", "float32"] = "bfloat16"
     """Of the network's arithmetic. Parameters and optimiser state are always float32."""
     network: NetworkConfig = NetworkConfig()
     prior: PriorConfig = PriorConfig()
     episodes: EpisodeConfig = EpisodeConfig()
     loss: LossConfig = LossConfig()
+
+    @property
+    def capacity(self) -> Capacity:
+        rows = self.episodes.context_edges[-1]
+        return Capacity(rows, self.prior.max_covariates, self.prior.max_proxies)

@@ -1,6 +1,6 @@
 """ProximalFM's loss, validation and data."""
 
-from dataclasses import asdict, dataclass
+from dataclasses import dataclass
 
 import grain
 import jax
@@ -12,6 +12,7 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key
 
+from baselines.tabicl import read_checkpoint
 from experiments.metrics import histogram_cdf, histogram_crps
 from experiments.pretraining.config import PretrainingConfig
 from experiments.training.task import BatchSource, Scores
@@ -20,6 +21,7 @@ from proximal_jax.layers.parameters import Parameters, parameters_of, with_param
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.loss import bin_edges, noise_aware_nll, squared_error
 from proximal_jax.network.model import ProximalNetwork, abstract_network, pack_columns
+from proximal_jax.network.tabicl import as_proximal
 from proximal_jax.weights.store import load_weights
 
 Targets = Float[Array, "batch queries"]
@@ -52,10 +54,14 @@ class PretrainingTask:
         config = self.config
         if config.init == "scratch":
             return parameters_of(ProximalNetwork(config.network, rngs=nnx.Rngs(key)))
+        if config.init == "tabicl" or config.init.endswith(".ckpt"):
+            try:
+                checkpoint = read_checkpoint(None if config.init == "tabicl" else config.init)
+            except ValueError as error:
+                raise ValueError(f"{error} Pass --init FILE.ckpt, or --init scratch.") from error
+            return as_proximal(checkpoint, config.network).parameters
         weights = load_weights(config.init)
-        theirs, ours = asdict(weights.card.network), asdict(config.network)
-        if changed := [f"{name}={theirs[name]}" for name in ours if theirs[name] != ours[name]]:
-            raise ValueError(f"{config.init} is another network, with {', '.join(changed)}.")
+        config.network.require_same(weights.card.network, config.init)
         return weights.parameters
 
     def _predict(self, parameters: Parameters, episodes: Episode) -> tuple[Array, Targets, Targets]:

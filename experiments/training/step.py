@@ -6,6 +6,7 @@ from typing import NamedTuple
 import jax
 import jax.numpy as jnp
 import optax
+from jax.flatten_util import ravel_pytree
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from jaxtyping import Array, Float, Int
 
@@ -50,8 +51,9 @@ def gradient_function(
         micros = _micro_batches(batch, config.execution.micro_batch)
         total, means = jax.lax.scan(accumulate, optax.tree.zeros_like(free), micros)
         gradient = optax.tree.scale(1 / len(means["loss"]), total)
-        # With check_vma off, each gradient is its device's own, so the mean comes afterwards.
-        return jax.lax.pmean((gradient, jax.tree.map(jnp.mean, means)), mesh.axis_names)
+        # One message for the whole step. With check_vma off, each gradient is its device's own.
+        flat, unravel = ravel_pytree((gradient, jax.tree.map(jnp.mean, means)))
+        return unravel(jax.lax.pmean(flat, mesh.axis_names))
 
     whole, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
     return jax.shard_map(

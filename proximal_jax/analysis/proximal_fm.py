@@ -35,6 +35,10 @@ class ProximalFM(EffectEstimator):
     def _fit(self, study: Study, result: Result) -> Result:
         try:
             weights = load_weights(self.checkpoint)
+            if not weights.card.training.get("episodes"):
+                raise WeightsError(
+                    f"{self.checkpoint} holds starting weights that were never trained."
+                )
         except WeightsError as error:
             remedy = (
                 "Use a file written by `python -m experiments.export`, or reinstall the package."

@@ -44,3 +44,12 @@ class NetworkConfig:
     @property
     def context_width(self) -> int:
         return self.width * self.cls_tokens
+
+    def require_same(
+        self, other: "NetworkConfig", source: str, ignore: tuple[str, ...] = ()
+    ) -> None:
+        """Raise unless weights from `source`, made for `other`, mean the same in this network."""
+        names = [name for name in vars(self) if name not in ignore]
+        if changed := [name for name in names if getattr(self, name) != getattr(other, name)]:
+            settings = ", ".join(f"{name}={getattr(other, name)}" for name in changed)
+            raise ValueError(f"{source} is another network, with {settings}.")

@@ -5,6 +5,7 @@ from functools import partial
 import jax
 import numpy as np
 from jaxtyping import Array, Bool, Float
+from scipy.special import softmax
 
 from proximal_jax.layers.parameters import Parameters, with_parameters
 from proximal_jax.network.backbone import Table
@@ -12,28 +13,37 @@ from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.loss import bin_edges
 from proximal_jax.network.model import Context, abstract_network
 from proximal_jax.network.posterior import Posterior
-from proximal_jax.weights.store import Weights
 
-QUERY_CHUNK = 256
-_ROW_STEP = 512
-_COLUMN_STEP = 8
+Queries = Float[np.ndarray, "queries covariates"]
+_QUERY_CHUNK = 256
+_FEWEST_ROWS, _FEWEST_COLUMNS = 512, 16
 
 
-@partial(jax.jit, static_argnames=("config", "n_covariates"))
+def padded_size(size: int, smallest: int) -> int:
+    """The next of two sizes in each doubling, so that a new table rarely needs a new program."""
+    step = 2 ** max((size - 1).bit_length() - 2, 0)
+    return max(size + -size % step, smallest)
+
+
+def query_chunks(queries: Queries) -> list[Queries]:
+    return np.split(queries, range(_QUERY_CHUNK, len(queries), _QUERY_CHUNK))
+
+
+@partial(jax.jit, static_argnames=("config", "dtype", "n_covariates"))
 def _encode(
-    parameters: Parameters, table: Table, config: NetworkConfig, n_covariates: int
+    parameters: Parameters, table: Table, config: NetworkConfig, dtype: str, n_covariates: int
 ) -> Context:
     with jax.default_matmul_precision("highest"):
-        return with_parameters(abstract_network(config), parameters).encode(table, n_covariates)
+        network = with_parameters(abstract_network(config, dtype), parameters)
+        return network.encode(table, n_covariates)
 
 
-@partial(jax.jit, static_argnames="config")
+@partial(jax.jit, static_argnames=("config", "dtype"))
 def _decode(
-    parameters: Parameters, context: Context, queries: Array, config: NetworkConfig
+    parameters: Parameters, context: Context, queries: Array, config: NetworkConfig, dtype: str
 ) -> Array:
     with jax.default_matmul_precision("highest"):
-        network = with_parameters(abstract_network(config), parameters)
-        return jax.nn.softmax(network.decode(context, queries))
+        return with_parameters(abstract_network(config, dtype), parameters).decode(context, queries)
 
 
 def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
@@ -41,10 +51,19 @@ def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
     return np.pad(array.astype(bool if array.dtype == bool else np.float32), padding)[None]
 
 
-class TrainedNetwork:
-    def __init__(self, weights: Weights) -> None:
-        self.parameters = jax.device_put(weights.parameters)
-        self.config, self.capacity = weights.card.network, weights.card.capacity
+class PaddedNetwork:
+    """A network for tables of at most `n_covariates` covariates."""
+
+    def __init__(
+        self,
+        config: NetworkConfig,
+        parameters: Parameters,
+        n_covariates: int,
+        dtype: str = "float32",
+    ) -> None:
+        self.config, self.dtype = config, dtype
+        self.n_covariates = padded_size(n_covariates, 1)
+        self.parameters = jax.device_put(parameters)
 
     def encode(
         self,
@@ -53,25 +72,27 @@ class TrainedNetwork:
         outcome: Float[np.ndarray, " rows"],
     ) -> Context:
         """`blocks` are the covariates, the treatment proxies and the outcome proxies."""
-        values, capacity = np.hstack(blocks), self.capacity
-        rows = min(len(values) + -len(values) % _ROW_STEP, capacity.rows)
-        columns = max(values.shape[1], capacity.covariates, 2 * _COLUMN_STEP)
+        values = np.hstack(blocks)
+        rows = padded_size(len(values), _FEWEST_ROWS)
+        columns = padded_size(values.shape[1], max(self.n_covariates, _FEWEST_COLUMNS))
         table = Table(
-            _padded(values, rows, columns + -columns % _COLUMN_STEP),
+            _padded(values, rows, columns),
             _padded(treatment, rows),
             _padded(outcome, rows),
             n_rows=np.array([len(values)], np.int32),
             n_columns=np.array([[block.shape[1] for block in blocks]], np.int32),
         )
-        return _encode(self.parameters, table, self.config, capacity.covariates)
+        return _encode(self.parameters, table, self.config, self.dtype, self.n_covariates)
 
-    def posterior(self, context: Context, queries: Float[np.ndarray, "queries _"]) -> Posterior:
-        """Of at most `QUERY_CHUNK` queries, in the units of the outcome that was encoded."""
+    def decode(self, context: Context, queries: Queries) -> Float[np.ndarray, "queries bins"]:
+        """The head's outputs for one of `query_chunks`."""
+        padded = _padded(np.clip(queries, -1e6, 1e6), _QUERY_CHUNK, self.n_covariates)
+        outputs = _decode(self.parameters, context, padded, self.config, self.dtype)
+        return np.asarray(outputs)[0, : len(queries)].astype(np.float64)
+
+    def posterior(self, context: Context, queries: Queries) -> Posterior:
+        """For one of `query_chunks`, in the units of the outcome that was encoded."""
         count, edges = len(queries), bin_edges(self.config)
-        padded = _padded(np.clip(queries, -1e6, 1e6), QUERY_CHUNK, self.capacity.covariates)
-        masses = np.asarray(_decode(self.parameters, context, padded, self.config), np.float64)[
-            0, :count
-        ]
-        masses /= masses.sum(axis=1, keepdims=True)
+        masses = softmax(self.decode(context, queries), axis=1)
         grid = Posterior(masses, np.full(count, edges[0]), np.full(count, edges[1] - edges[0]))
         return grid.scaled(float(np.asarray(context.outcome_sd)[0]))

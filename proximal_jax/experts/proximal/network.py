@@ -8,7 +8,7 @@ import numpy as np
 from proximal_jax.compilation import private_cache
 from proximal_jax.experts.proximal import reduction
 from proximal_jax.experts.regression import Regression, Vector
-from proximal_jax.network.inference import QUERY_CHUNK, TrainedNetwork
+from proximal_jax.network.inference import PaddedNetwork, query_chunks
 from proximal_jax.network.model import Context
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
@@ -19,15 +19,11 @@ MAX_DIRECT_ROWS = 8192
 """Past this, asking every block about every row would take time quadratic in the rows."""
 
 
-def _chunks(queries: Matrix) -> list[Matrix]:
-    return np.split(queries, range(QUERY_CHUNK, len(queries), QUERY_CHUNK))
-
-
 @dataclass(frozen=True)
 class _Blocks:
     """Encoded blocks of rows, which answer together."""
 
-    network: TrainedNetwork
+    network: PaddedNetwork
     contexts: list[Context]
 
     def __call__(self, inputs: Matrix) -> Posterior:
@@ -57,7 +53,8 @@ class NetworkExpert:
     def __init__(self, study: Study, weights: Weights) -> None:
         self._scores: reduction.CovariateScores | None = None
         self.reductions: tuple[str, ...] = ()
-        network, capacity = TrainedNetwork(weights), weights.card.capacity
+        capacity = weights.card.capacity
+        network = PaddedNetwork(weights.card.network, weights.parameters, capacity.covariates)
         table = self._narrow(study, capacity.covariates, capacity.proxies)
         hands = reduction.deal_rows(table.treatment, capacity.rows)
         if len(hands) > 1:
@@ -117,9 +114,9 @@ class NetworkExpert:
 
     def posteriors(self, queries: Matrix) -> Iterator[Posterior]:
         """The queries' posteriors a chunk at a time, so that memory does not grow with them."""
-        return (self._answer(self._inputs(chunk)) for chunk in _chunks(queries))
+        return (self._answer(self._inputs(chunk)) for chunk in query_chunks(queries))
 
 
 def _moments(blocks: _Blocks, inputs: Matrix) -> tuple[Vector, Vector]:
-    mean, sd = np.hstack([(part.mean, part.sd) for part in map(blocks, _chunks(inputs))])
+    mean, sd = np.hstack([(part.mean, part.sd) for part in map(blocks, query_chunks(inputs))])
     return mean, sd

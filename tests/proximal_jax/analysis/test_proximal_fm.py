@@ -11,7 +11,7 @@ from baselines import OLS
 from experiments.designs.proxy_information import proxy_information_case
 from experiments.metrics import pehe
 from proximal_jax import ProximalFM, Refusal
-from proximal_jax.network.inference import TrainedNetwork
+from proximal_jax.network.inference import PaddedNetwork
 from tests.tables import confounded, messy
 
 
@@ -63,9 +63,9 @@ def test_one_modifier_among_50_covariates_is_recovered():
 @pytest.mark.parametrize("n_rows", [1500, 9000])
 def test_every_row_of_a_long_table_reaches_the_network(n_rows, monkeypatch):
     table, roles, effect = confounded(n_rows)
-    seen, encode = [], TrainedNetwork.encode
+    seen, encode = [], PaddedNetwork.encode
     monkeypatch.setattr(
-        TrainedNetwork, "encode", lambda *given: seen.append(given[-1]) or encode(*given)
+        PaddedNetwork, "encode", lambda *given: seen.append(given[-1]) or encode(*given)
     )
     model = ProximalFM().fit(table, **roles)
     blocks, predicted = len(seen), model.predict(table)
