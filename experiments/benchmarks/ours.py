@@ -16,10 +16,11 @@ from experiments.training.devices import Accelerator, Cluster, data_mesh, start_
 from experiments.training.step import initial_state, train_step
 from prior import EpisodeShape, PriorConfig, sample_batch
 from proximal_jax.layers.parameters import Parameters, parameters_of, with_parameters
+from proximal_jax.layers.products import product
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.inference import PaddedNetwork
-from proximal_jax.network.model import abstract_network
+from proximal_jax.network.model import Precision, abstract_network
 
 NETWORK = NetworkConfig(bins=999)
 MATMUL_SIZE = 4096
@@ -45,13 +46,15 @@ def _random_parameters() -> Parameters:
     return {name: jnp.asarray(_normal(*x.shape) / x.shape[0] ** 0.5) for name, x in shapes.items()}
 
 
-def matmul(accelerator: Accelerator, dtype: str) -> Work:
+def matmul(accelerator: Accelerator, dtype: Precision) -> Work:
     _start(accelerator)
     x = jnp.asarray(_normal(MATMUL_SIZE, MATMUL_SIZE), dtype)
-    return _work(lambda _: jnp.matmul(x, x, precision="highest", preferred_element_type="float32"))
+    return _work(lambda _: product(x, x, dtype))
 
 
-def predict(accelerator: Accelerator, rows: int, queries: int, columns: int, dtype: str) -> Work:
+def predict(
+    accelerator: Accelerator, rows: int, queries: int, columns: int, dtype: Precision
+) -> Work:
     _start(accelerator)
     network = PaddedNetwork(NETWORK, _random_parameters(), columns, dtype)
     x, y, new = _normal(rows, columns), _normal(rows), _normal(queries, columns)
@@ -61,7 +64,9 @@ def predict(accelerator: Accelerator, rows: int, queries: int, columns: int, dty
     )
 
 
-def gradient(accelerator: Accelerator, rows: int, queries: int, columns: int, dtype: str) -> Work:
+def gradient(
+    accelerator: Accelerator, rows: int, queries: int, columns: int, dtype: Precision
+) -> Work:
     _start(accelerator)
     y, sizes = _normal(1, rows), (np.array([rows]), np.array([[columns, 0, 0]]))
     inputs = (
@@ -74,8 +79,7 @@ def gradient(accelerator: Accelerator, rows: int, queries: int, columns: int, dt
     @jax.grad
     def differentiate(parameters: Parameters, table: Table, new: jax.Array) -> jax.Array:
         network = with_parameters(abstract_network(NETWORK, dtype), parameters)
-        with jax.default_matmul_precision("highest"):
-            return jnp.mean(network.decode(network.encode(table, columns), new) ** 2)
+        return jnp.mean(network.decode(network.encode(table, columns), new) ** 2)
 
     return _work(lambda _: differentiate(*inputs))
 
@@ -89,7 +93,7 @@ def prior(accelerator: Accelerator) -> Work:
 
 
 def training(
-    accelerator: Accelerator, name: str, batch_size: int, dtype: str, repeats: int
+    accelerator: Accelerator, name: str, batch_size: int, dtype: Precision, repeats: int
 ) -> Work:
     """Whole steps of a config, prior and optimiser included, with contexts of its mean length."""
     mesh, config = _start(accelerator), read_config(PretrainingConfig, name)

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass
 from itertools import pairwise
-from typing import Literal
 
 from experiments.training.config import TrainerConfig
 from prior import EpisodeShape, PriorConfig
 from proximal_jax.network.config import NetworkConfig
+from proximal_jax.network.model import Precision
 from proximal_jax.weights.store import Capacity
 
 
@@ -61,7 +61,7 @@ class LossConfig:
 class PretrainingConfig(TrainerConfig):
     init: str = "scratch"
     """'scratch', 'tabicl' to fetch TabICLv2, or the path of its .ckpt or of an exported weights file."""
-    precision: Literal["bfloat16", "float32"] = "bfloat16"
+    precision: Precision = "bfloat16"
     """Of the network's arithmetic. Parameters and optimiser state are always float32."""
     network: NetworkConfig = NetworkConfig()
     prior: PriorConfig = PriorConfig()

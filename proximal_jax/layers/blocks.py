@@ -14,6 +14,7 @@ from jaxtyping import Array, Float, Int
 
 from proximal_jax.layers.attention import Keys, Queries, attend
 from proximal_jax.layers.norm import LayerNorm
+from proximal_jax.layers.products import product
 
 Tokens = Float[Array, "*batch length width"]
 
@@ -22,10 +23,26 @@ class Linear(nnx.Module):
     def __init__(self, inputs: int, outputs: int, *, gain: float = 1.0, rngs: nnx.Rngs) -> None:
         self.kernel = nnx.Param(rngs.normal((inputs, outputs)) * (gain / math.sqrt(inputs)))
         self.bias = nnx.Param(jnp.zeros(outputs))
+        self.operands: str | None = None
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        flat = x.reshape(-1, x.shape[-1]) @ self.kernel[...].astype(x.dtype)
-        return (flat + self.bias[...].astype(x.dtype)).reshape(*x.shape[:-1], -1)
+        flat = product(x.reshape(-1, x.shape[-1]), self.kernel[...], self.operands or x.dtype)
+        return (flat + self.bias[...]).astype(x.dtype).reshape(*x.shape[:-1], -1)
+
+
+def _gelu_slope(x: Array) -> Array:
+    return 0.5 * (1 + jax.lax.erf(x * math.sqrt(0.5))) + x * jnp.exp(-0.5 * x * x) / math.sqrt(
+        math.tau
+    )
+
+
+@jax.custom_jvp
+def _gelu(x: Array) -> Array:
+    return x * 0.5 * (1 + jax.lax.erf(x * math.sqrt(0.5)))
+
+
+# The backward pass then keeps one array, where the automatic derivative keeps three.
+_gelu.defjvps(lambda tangent, _, x: tangent * _gelu_slope(x))
 
 
 class Perceptron(nnx.Module):
@@ -38,8 +55,7 @@ class Perceptron(nnx.Module):
         self.output = Linear(hidden, outputs, gain=gain, rngs=rngs)
 
     def __call__(self, x: Float[Array, "*batch inputs"]) -> Float[Array, "*batch outputs"]:
-        hidden = self.hidden(x)
-        return self.output(hidden * 0.5 * (1 + jax.lax.erf(hidden * math.sqrt(0.5))))
+        return self.output(_gelu(self.hidden(x)))
 
 
 class ScalableSoftmax(nnx.Module):
@@ -59,7 +75,7 @@ class ScalableSoftmax(nnx.Module):
 
 def rope_frequencies(depth: int, base: float) -> Float[np.ndarray, " half"]:
     """Rounded as TabICLv2 stores them."""
-    return 1 / np.float32(base) ** (np.arange(0, depth, 2, dtype=np.float32) / np.float32(depth))
+    return 1 / (base ** (np.arange(0, depth, 2) / depth)).astype(np.float32)
 
 
 def _rotate(x: Queries, base: float) -> Queries:
@@ -92,6 +108,7 @@ class Block(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.heads, self.rope_base = heads, rope_base
+        self.operands: str | None = None
         self.attention_norm = LayerNorm(width)
         self.query = Linear(width, width, rngs=rngs)
         self.key = Linear(width, width, rngs=rngs)
@@ -114,12 +131,13 @@ class Block(nnx.Module):
 
     def remember(self, tokens: Tokens, length: Int[Array, "*#batch"]) -> Memory:
         normed = self.attention_norm(tokens)
-        return Memory(self._positioned(self.key(normed)), self._by_head(self.value(normed)), length)
+        key, value = self._positioned(self.key(normed)), self._by_head(self.value(normed))
+        return Memory(key, value, length)
 
     def __call__(self, tokens: Tokens, memory: Memory) -> Tokens:
         query = self._positioned(self.query(self.attention_norm(tokens)))
         if self.softmax is not None:
             query = self.softmax(query, memory.length)
-        attended = attend(query, *memory).swapaxes(-2, -3).reshape(tokens.shape)
+        attended = attend(query, *memory, self.operands).swapaxes(-2, -3).reshape(tokens.shape)
         tokens = tokens + self.output(attended)
         return tokens + self.feedforward(self.feedforward_norm(tokens))

@@ -5,7 +5,7 @@ never reaches the context or another query, and has no proxy tokens at all.
 """
 
 from collections.abc import Callable
-from typing import NamedTuple, ParamSpec, TypeVar
+from typing import Any, NamedTuple, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
@@ -14,6 +14,8 @@ from jaxtyping import Array, Bool, Float, Int
 
 from proximal_jax.layers.blocks import Block, Linear, Memory, Perceptron, Tokens
 from proximal_jax.layers.norm import LayerNorm
+from proximal_jax.layers.products import product
+from proximal_jax.layers.tiling import map_in_tiles
 from proximal_jax.network.config import NetworkConfig
 
 Cells = Float[Array, "batch columns rows width"]
@@ -50,7 +52,9 @@ class ArmEncoder(nnx.Module):
     def __call__(self, table: Table) -> Rows:
         arm = jax.nn.one_hot(table.treatment.astype(int), 2, dtype=table.outcome.dtype)
         inputs = jnp.concatenate([arm * table.outcome[..., None], arm], axis=-1)
-        return inputs @ jnp.vstack([self.slope[...], self.intercept[...]]).astype(arm.dtype)
+        encoded = product(inputs, jnp.vstack([self.slope[...], self.intercept[...]]), arm.dtype)
+        # Without the barrier, XLA works this out again for every column.
+        return jax.lax.optimization_barrier(encoded.astype(arm.dtype))
 
 
 class CellEmbedding(nnx.Module):
@@ -90,12 +94,24 @@ class InducedBlock(nnx.Module):
         )
         self.scatter = Block(*sizes, expansion=expansion, rngs=rngs)
 
-    def __call__(self, cells: Cells, n_rows: Int[Array, " batch"]) -> tuple[Cells, Memory]:
-        points = self.points[...].astype(cells.dtype)
-        points = jnp.broadcast_to(points, (*cells.shape[:2], *points.shape))
-        summary = self.gather(points, self.gather.remember(cells, n_rows[:, None]))
-        memory = self.scatter.remember(summary, jnp.full((len(cells), 1), summary.shape[-2]))
-        return self.scatter(cells, memory), memory
+    def __call__(self, columns: Tokens, n_rows: Int[Array, " columns"]) -> tuple[Tokens, Memory]:
+        points = self.points[...].astype(columns.dtype)
+        points = jnp.broadcast_to(points, (len(columns), *points.shape))
+        summary = self.gather(points, self.gather.remember(columns, n_rows))
+        memory = self.scatter.remember(summary, jnp.full(len(columns), summary.shape[-2]))
+        return self.scatter(columns, memory), memory
+
+
+def _for_each(function: Callable[..., R], sequences: Array, *others: Any) -> R:
+    """Apply `function` to every column, or every row, of every table in a batch."""
+    batch, count, length, width = sequences.shape
+    flat = jax.tree.map(lambda x: x.reshape(batch * count, *x.shape[2:]), (sequences, *others))
+    results = map_in_tiles(function, *flat, numbers_each=length * width)
+    return jax.tree.map(lambda x: x.reshape(batch, count, *x.shape[1:]), results)
+
+
+def _repeated(count: Int[Array, " batch"], times: int) -> Int[Array, "batch times"]:
+    return jnp.repeat(count[:, None], times, axis=1)
 
 
 def _attend_to_self(block: Block, tokens: Tokens, length: Array) -> tuple[Tokens, Memory]:
@@ -139,26 +155,38 @@ class Backbone(nnx.Module):
     def _checkpointed(self, layer: Callable[P, R]) -> Callable[P, R]:
         return jax.checkpoint(layer) if self.remat else layer
 
-    def _pool_rows(self, cells: Cells, n_tokens: Int[Array, " batch"]) -> Rows:
-        batch, _, rows, _ = cells.shape
-        cls = self.cls_tokens[...].astype(cells.dtype)
-        tokens = jnp.concatenate(
-            [jnp.broadcast_to(cls, (batch, rows, *cls.shape)), cells.swapaxes(1, 2)], axis=2
-        )
-        length = len(cls) + n_tokens[:, None]
+    def _read_columns(self, columns: Tokens, n_rows: Array) -> tuple[Tokens, list[Memory]]:
+        memories = []
+        for induced in self.column_blocks:
+            columns, memory = self._checkpointed(InducedBlock.__call__)(induced, columns, n_rows)
+            memories.append(memory)
+        return columns, memories
+
+    def _recall_columns(self, columns: Tokens, memories: list[Memory]) -> Tokens:
+        for induced, memory in zip(self.column_blocks, memories, strict=True):
+            columns = self._checkpointed(Block.__call__)(induced.scatter, columns, memory)
+        return columns
+
+    def _pool(self, rows: Tokens, n_cells: Int[Array, " rows"]) -> Float[Array, "rows wide"]:
+        cls = self.cls_tokens[...].astype(rows.dtype)
+        tokens = jnp.concatenate([jnp.broadcast_to(cls, (len(rows), *cls.shape)), rows], axis=1)
+        length = len(cls) + n_cells
         *blocks, last = self.row_blocks
         for block in blocks:
             tokens, _ = self._checkpointed(_attend_to_self)(block, tokens, length)
-        pooled = last(tokens[:, :, : len(cls)], last.remember(tokens, length))
-        return self.row_norm(pooled).reshape(batch, rows, -1)
+        pooled = last(tokens[:, : len(cls)], last.remember(tokens, length))
+        return self.row_norm(pooled).reshape(len(rows), -1)
+
+    def _pool_rows(self, cells: Cells, n_cells: Int[Array, " batch"]) -> Rows:
+        return _for_each(self._pool, cells.swapaxes(1, 2), _repeated(n_cells, cells.shape[2]))
 
     def encode(self, table: Table, n_covariates: int) -> Encoding:
         """Read a table, for queries that will be padded to `n_covariates` columns."""
         cells = self.cells(table.values, table.n_columns) + self.cell_outcome(table)[:, None]
-        columns = []
-        for induced in self.column_blocks:
-            cells, memory = self._checkpointed(InducedBlock.__call__)(induced, cells, table.n_rows)
-            columns.append(jax.tree.map(lambda part: part[:, :n_covariates], memory))
+        cells, columns = _for_each(
+            self._read_columns, cells, _repeated(table.n_rows, cells.shape[1])
+        )
+        columns = jax.tree.map(lambda part: part[:, :n_covariates], columns)
 
         tokens = self._pool_rows(cells, table.n_columns.sum(axis=1)) + self.row_outcome(table)
         rows = []
@@ -171,13 +199,12 @@ class Backbone(nnx.Module):
     def decode(
         self, encoding: Encoding, queries: Float[Array, "batch queries covariates"]
     ) -> Float[Array, "batch queries bins"]:
-        attend = self._checkpointed(Block.__call__)
-        cells = self.cells(queries, encoding.n_columns)
-        for induced, memory in zip(self.column_blocks, encoding.columns, strict=True):
-            cells = attend(induced.scatter, cells, memory)
+        cells = _for_each(
+            self._recall_columns, self.cells(queries, encoding.n_columns), encoding.columns
+        )
         tokens = self._pool_rows(cells, encoding.n_columns[:, 0])
         for block, memory in zip(self.context_blocks, encoding.rows, strict=True):
-            tokens = attend(block, tokens, memory)
+            tokens = self._checkpointed(Block.__call__)(block, tokens, memory)
         # Neighbouring bins differ by less than bfloat16 can resolve.
         return self.head(
             self.head_norm(tokens.astype(jnp.promote_types(tokens.dtype, jnp.float32)))

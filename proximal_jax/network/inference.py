@@ -11,7 +11,7 @@ from proximal_jax.layers.parameters import Parameters, with_parameters
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.loss import bin_edges
-from proximal_jax.network.model import Context, abstract_network
+from proximal_jax.network.model import Context, Precision, abstract_network
 from proximal_jax.network.posterior import Posterior
 
 Queries = Float[np.ndarray, "queries covariates"]
@@ -29,21 +29,27 @@ def query_chunks(queries: Queries) -> list[Queries]:
     return np.split(queries, range(_QUERY_CHUNK, len(queries), _QUERY_CHUNK))
 
 
-@partial(jax.jit, static_argnames=("config", "dtype", "n_covariates"))
+@partial(jax.jit, static_argnames=("config", "precision", "n_covariates"))
 def _encode(
-    parameters: Parameters, table: Table, config: NetworkConfig, dtype: str, n_covariates: int
+    parameters: Parameters,
+    table: Table,
+    config: NetworkConfig,
+    precision: Precision,
+    n_covariates: int,
 ) -> Context:
-    with jax.default_matmul_precision("highest"):
-        network = with_parameters(abstract_network(config, dtype), parameters)
-        return network.encode(table, n_covariates)
+    network = with_parameters(abstract_network(config, precision), parameters)
+    return network.encode(table, n_covariates)
 
 
-@partial(jax.jit, static_argnames=("config", "dtype"))
+@partial(jax.jit, static_argnames=("config", "precision"))
 def _decode(
-    parameters: Parameters, context: Context, queries: Array, config: NetworkConfig, dtype: str
+    parameters: Parameters,
+    context: Context,
+    queries: Array,
+    config: NetworkConfig,
+    precision: Precision,
 ) -> Array:
-    with jax.default_matmul_precision("highest"):
-        return with_parameters(abstract_network(config, dtype), parameters).decode(context, queries)
+    return with_parameters(abstract_network(config, precision), parameters).decode(context, queries)
 
 
 def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
@@ -59,9 +65,9 @@ class PaddedNetwork:
         config: NetworkConfig,
         parameters: Parameters,
         n_covariates: int,
-        dtype: str = "float32",
+        precision: Precision = "float32",
     ) -> None:
-        self.config, self.dtype = config, dtype
+        self.config, self.precision = config, precision
         self.n_covariates = padded_size(n_covariates, 1)
         self.parameters = jax.device_put(parameters)
 
@@ -82,12 +88,12 @@ class PaddedNetwork:
             n_rows=np.array([len(values)], np.int32),
             n_columns=np.array([[block.shape[1] for block in blocks]], np.int32),
         )
-        return _encode(self.parameters, table, self.config, self.dtype, self.n_covariates)
+        return _encode(self.parameters, table, self.config, self.precision, self.n_covariates)
 
     def decode(self, context: Context, queries: Queries) -> Float[np.ndarray, "queries bins"]:
         """The head's outputs for one of `query_chunks`."""
         padded = _padded(np.clip(queries, -1e6, 1e6), _QUERY_CHUNK, self.n_covariates)
-        outputs = _decode(self.parameters, context, padded, self.config, self.dtype)
+        outputs = _decode(self.parameters, context, padded, self.config, self.precision)
         return np.asarray(outputs)[0, : len(queries)].astype(np.float64)
 
     def posterior(self, context: Context, queries: Queries) -> Posterior:

@@ -1,16 +1,17 @@
 """ProximalFM: the backbone behind context-only standardisation."""
 
 from functools import cache
-from typing import NamedTuple
+from typing import Literal, NamedTuple
 
+import jax
 import jax.numpy as jnp
 from flax import nnx
-from jax.typing import DTypeLike
 from jaxtyping import Array, Bool, Float, Int
 
 from proximal_jax.network.backbone import Backbone, Encoding, Table
 from proximal_jax.network.config import NetworkConfig
 
+Precision = Literal["bfloat16", "float32"]
 _MAX_SCORE = 100.0
 
 
@@ -66,12 +67,21 @@ class ProximalNetwork(nnx.Module):
         self,
         config: NetworkConfig,
         *,
-        dtype: DTypeLike = jnp.float32,
+        precision: Precision = "float32",
         remat: bool = False,
         rngs: nnx.Rngs,
     ) -> None:
-        self.config, self.dtype = config, jnp.dtype(dtype)
+        self.config, self.precision = config, precision
         self.backbone = Backbone(config, remat=remat, rngs=rngs)
+        if precision == "bfloat16":
+            for name, module in nnx.iter_modules(self.backbone):
+                if hasattr(module, "operands") and name[0] != "head":
+                    module.operands = precision
+
+    @property
+    def _activations(self) -> str:
+        # A CPU has bfloat16 instructions for products alone, and would emulate all the rest.
+        return "float32" if jax.default_backend() == "cpu" else self.precision
 
     def encode(self, table: Table, n_covariates: int) -> Context:
         """Read a table, for queries that will be padded to `n_covariates` columns."""
@@ -80,24 +90,27 @@ class ProximalNetwork(nnx.Module):
         is_cell = is_row & _leading(table.n_columns.sum(axis=1), columns)[:, None]
         scale, outcome = _measure(table.values, is_row), _measure(table.outcome[..., None], is_row)
         standardised = table._replace(
-            values=scale.apply(table.values, is_cell).astype(self.dtype),
-            outcome=outcome.apply(table.outcome[..., None], is_row)[..., 0].astype(self.dtype),
+            values=scale.apply(table.values, is_cell).astype(self._activations),
+            outcome=outcome.apply(table.outcome[..., None], is_row)[..., 0].astype(
+                self._activations
+            ),
         )
-        return Context(self.backbone.encode(standardised, n_covariates), scale, outcome.sd[:, 0, 0])
+        encoding = self.backbone.encode(standardised, n_covariates)
+        return Context(encoding, scale, outcome.sd[:, 0, 0])
 
     def decode(
         self, context: Context, queries: Float[Array, "batch queries covariates"]
     ) -> Float[Array, "batch queries bins"]:
         is_covariate = _leading(context.encoding.n_columns[:, 0], queries.shape[-1])[:, None]
-        standardised = context.columns.apply(queries, is_covariate).astype(self.dtype)
+        standardised = context.columns.apply(queries, is_covariate).astype(self._activations)
         return self.backbone.decode(context.encoding, standardised)
 
 
 @cache
 def abstract_network(
-    config: NetworkConfig, dtype: DTypeLike = "float32", remat: bool = False
+    config: NetworkConfig, precision: Precision = "float32", remat: bool = False
 ) -> ProximalNetwork:
     """The network's structure, without values, for `with_parameters` to fill."""
     return nnx.eval_shape(
-        lambda: ProximalNetwork(config, dtype=dtype, remat=remat, rngs=nnx.Rngs(0))
+        lambda: ProximalNetwork(config, precision=precision, remat=remat, rngs=nnx.Rngs(0))
     )

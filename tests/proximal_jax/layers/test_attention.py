@@ -5,7 +5,7 @@ import pytest
 from jax.test_util import check_grads
 from scipy.special import softmax
 
-from proximal_jax.layers import attention, norm
+from proximal_jax.layers import attention, norm, tiling
 
 LENGTHS = np.array([11, 4, 1])
 
@@ -29,7 +29,7 @@ def test_every_chunking_equals_attention_to_the_real_keys(monkeypatch, budget):
 
     with jax.default_matmul_precision("highest"):
         whole = gradient()
-        monkeypatch.setattr(attention, "_MAX_SCORES", budget)
+        monkeypatch.setattr(tiling, "_CPU_TILE", budget)
         np.testing.assert_allclose(
             attention.attend(*inputs(), LENGTHS), sliced_attention(*inputs()), atol=1e-5
         )

@@ -101,7 +101,7 @@ def test_roles_and_arms_do_matter():
 
 def test_rematerialisation_is_exact_and_bfloat16_is_close():
     assert_same(logits(remat=True), logits())
-    assert 0 < np.abs(logits(dtype="bfloat16") - logits()).max() < 0.15 * logits().std()
+    assert 0 < np.abs(logits(precision="bfloat16") - logits()).max() < 0.15 * logits().std()
 
 
 def test_inference_memory_is_linear_in_the_rows():
