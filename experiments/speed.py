@@ -12,6 +12,7 @@ from experiments import command
 from experiments.benchmarks import ours
 from experiments.benchmarks.timing import Timing, Work, measure
 from experiments.training.devices import Accelerator
+from proximal_jax.network.model import Precision
 
 Part = Literal["predict", "gradient", "prior", "training", "memory"]
 _GRADIENT_SIZE = (1056, 128, 19)
@@ -22,7 +23,7 @@ class Row(NamedTuple):
     ours: Timing
     peer: Timing | None = None
     flops: float | None = None
-    dtype: str = "float32"
+    dtype: Precision = "float32"
 
 
 def forward_flops(rows: int, queries: int, columns: int) -> float:
@@ -58,7 +59,7 @@ def _rows(
 
     if "predict" in parts:
         for rows in (2048, 512):
-            for dtype in ("float32", "bfloat16"):
+            for dtype in sorted(get_args(Precision), reverse=True):
                 size = (rows, 256, 15)
                 timings = own(ours.predict, *size, dtype), peer("predict", *size, dtype)
                 yield Row(f"Predict, {rows:,} rows", *timings, forward_flops(*size), dtype)
@@ -69,7 +70,7 @@ def _rows(
     if "prior" in parts:
         yield Row("Prior, per episode", own(ours.prior), peer("prior", draws))
     if "training" in parts:
-        batch, dtype = (8, "float32") if accelerator == "cpu" else (64, "bfloat16")
+        batch, dtype = (4, "float32") if accelerator == "cpu" else (64, "bfloat16")
         theirs, network = peer("prior", draws), peer("gradient", *_GRADIENT_SIZE, dtype)
         if theirs and network:
             theirs = theirs._replace(seconds=theirs.seconds + network.seconds)
@@ -109,11 +110,12 @@ def speed(
         return measure(partial(_peer_work, name, accelerator, *arguments)) if peer else None
 
     @cache
-    def matmul_rate(dtype: str) -> float:
+    def matmul_rate(dtype: Precision) -> float:
         return 2 * ours.MATMUL_SIZE**3 / measure(partial(ours.matmul, accelerator, dtype)).seconds
 
     print(
-        "| Work | Precision | Ours, s | PyTorch, s | Speed-up | Our compile, s | GFLOP/s (of matmul) | Peak GB, ours / PyTorch |"
+        "| Work | Precision | Ours, s | PyTorch, s | Speed-up | Our compile, s | GFLOP/s (of "
+        "matmul) | Peak GB, ours / PyTorch |"
     )
     print("|---" * 8 + "|", flush=True)
     for row in _rows(accelerator, parts, time_peer, peer_draws):

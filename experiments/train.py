@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Annotated
 
+import jax
 import tyro
 
 from experiments import command
@@ -50,6 +51,7 @@ def parse(arguments: list[str]) -> Arguments:
 def main() -> None:
     arguments = parse(sys.argv[1:])
     launch, config = arguments.launch, arguments.run
+    jax.config.update("jax_disable_most_optimizations", config.execution.quick_compile)
     mesh = start_devices(launch.accelerator, launch.cluster)
     workdir = resolve(launch.workdir or f"runs/{Path(launch.source).stem}")
     with private_cache():

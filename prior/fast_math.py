@@ -25,5 +25,5 @@ def bell_noise(key: Key[Array, ""], shape: tuple[int, ...]) -> Float[Array, "...
     """Nearly normal, with mean 0 and variance 1: three uniforms cut from one random word."""
     word = jax.random.bits(key, shape, jnp.uint32)
     # Shifting, where masking would do, keeps the low bits and so makes ties unlikely.
-    total = sum((word << shift).astype(jnp.int32).astype(jnp.float32) for shift in (0, 11, 22))
-    return total * 2.0**-31
+    a, b, c = ((word << shift).astype(jnp.int32).astype(jnp.float32) for shift in (0, 11, 22))
+    return (a + b + c) * 2.0**-31

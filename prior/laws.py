@@ -19,7 +19,7 @@ def integer(
 ) -> Int[Array, "..."]:
     """Uniform on low..high, both included. Compiles far faster than `jax.random.randint`."""
     count = jnp.asarray(high) - low + 1
-    return low + jnp.minimum(jax.random.uniform(key, shape) * count, count - 1).astype(jnp.int32)
+    return jnp.minimum(jax.random.uniform(key, shape) * count, count - 1).astype(jnp.int32) + low
 
 
 def log_uniform(

@@ -44,7 +44,9 @@ def observe(
         treatment_proxies=jnp.where(is_real, context.treatment_proxies[: config.max_proxies], 0).T,
         outcome_proxies=jnp.where(is_real, context.outcome_proxies[: config.max_proxies], 0).T,
         treatment=is_real & treatment,
-        outcome=jnp.where(is_real, jnp.where(treatment, *context.outcomes[::-1]), 0),
+        outcome=jnp.where(
+            is_real, jnp.where(treatment, context.outcomes[1], context.outcomes[0]), 0
+        ),
         n_rows=n_rows,
         n_columns=jnp.stack([count.covariates, count.treatment_proxies, count.outcome_proxies]),
         queries=queries[: config.max_covariates].T,

@@ -43,7 +43,9 @@ def _normal(*shape: int) -> np.ndarray:
 
 def _random_parameters() -> Parameters:
     shapes = parameters_of(abstract_network(NETWORK))
-    return {name: jnp.asarray(_normal(*x.shape) / x.shape[0] ** 0.5) for name, x in shapes.items()}
+    return jax.device_put(
+        {name: _normal(*x.shape) / x.shape[0] ** 0.5 for name, x in shapes.items()}
+    )
 
 
 def matmul(accelerator: Accelerator, dtype: Precision) -> Work:
@@ -68,12 +70,9 @@ def gradient(
     accelerator: Accelerator, rows: int, queries: int, columns: int, dtype: Precision
 ) -> Work:
     _start(accelerator)
-    y, sizes = _normal(1, rows), (np.array([rows]), np.array([[columns, 0, 0]]))
-    inputs = (
-        _random_parameters(),
-        Table(_normal(1, rows, columns), y > 0, y, *sizes),
-        _normal(1, queries, columns),
-    )
+    x, y = jnp.asarray(_normal(1, rows, columns)), jnp.asarray(_normal(1, rows))
+    table = Table(x, y > 0, y, jnp.array([rows]), jnp.array([[columns, 0, 0]]))
+    inputs = (_random_parameters(), table, jnp.asarray(_normal(1, queries, columns)))
 
     @jax.jit
     @jax.grad

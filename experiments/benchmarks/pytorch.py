@@ -50,8 +50,12 @@ def _device(accelerator: str) -> str:
 def _work(accelerator: str, run: Callable[[], Any], **options: Any) -> Work:
     if accelerator == "cpu":
         return Work(lambda _: run(), **options)
-    peak = torch.cuda.max_memory_allocated
-    return Work(lambda _: (run(), torch.cuda.synchronize()), device_bytes=peak, **options)
+
+    def run_and_wait(_: int) -> None:
+        run()
+        torch.cuda.synchronize()
+
+    return Work(run_and_wait, device_bytes=torch.cuda.max_memory_allocated, **options)
 
 
 def _forward(
@@ -75,7 +79,12 @@ def gradient(accelerator: str, rows: int, queries: int, columns: int, dtype: str
     device = _device(accelerator)
     model = random_tabicl().to(device)
     forward = _forward(model, device, rows, queries, columns, dtype)
-    return _work(accelerator, lambda: (model.zero_grad(), forward().square().mean().backward()))
+
+    def differentiate() -> None:
+        model.zero_grad()
+        forward().square().mean().backward()
+
+    return _work(accelerator, differentiate)
 
 
 def prior(accelerator: str, episodes: int) -> Work:

@@ -19,7 +19,7 @@ class Work(NamedTuple):
     items: int = 1
     """Episodes in a repeat."""
     varies: bool = False
-    """Whether each repeat is another random job. If so the mean counts, and otherwise the median."""
+    """Whether each repeat is another random job, so that the mean counts and not the median."""
     device_bytes: Callable[[], int] = lambda: 0
 
 

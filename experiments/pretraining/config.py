@@ -60,7 +60,7 @@ class LossConfig:
 @dataclass(frozen=True)
 class PretrainingConfig(TrainerConfig):
     init: str = "scratch"
-    """'scratch', 'tabicl' to fetch TabICLv2, or the path of its .ckpt or of an exported weights file."""
+    """'scratch', 'tabicl' to fetch TabICLv2, or the path of its .ckpt or of exported weights."""
     precision: Precision = "bfloat16"
     """Of the network's arithmetic. Parameters and optimiser state are always float32."""
     network: NetworkConfig = NetworkConfig()

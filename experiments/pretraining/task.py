@@ -30,7 +30,7 @@ TRAINING_STREAM, VALIDATION_STREAM = 1, 2
 
 def stream_key(stream: int, seed: int) -> Key[Array, ""]:
     """No seed of one stream gives the key of another."""
-    return jax.random.wrap_key_data(np.array([stream, seed], np.uint32), impl="threefry2x32")
+    return jax.random.wrap_key_data(jnp.array([stream, seed], np.uint32), impl="threefry2x32")
 
 
 def _per_episode(scores: dict[str, Targets], episodes: Episode) -> Scores:

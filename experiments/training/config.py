@@ -31,6 +31,8 @@ class ExecutionConfig:
     """Most examples that a device holds at once. Gradients accumulate over the rest."""
     remat: bool = False
     """Recompute each block's activations in the backward pass, to save memory."""
+    quick_compile: bool = False
+    """Compile sooner and run slower, for very short runs."""
     log_every: int = 20
     checkpoint_every: int = 200
     """Steps between validations. Each is followed by a checkpoint."""

@@ -81,7 +81,8 @@ def train(
     if config.batch_size % mesh.size:
         raise ValueError(
             f"batch_size={config.batch_size} cannot be split evenly over {mesh.size} devices. "
-            f"Use a multiple of {mesh.size}, such as {(config.batch_size // mesh.size + 1) * mesh.size}."
+            f"Use a multiple of {mesh.size}, such as "
+            f"{(config.batch_size // mesh.size + 1) * mesh.size}."
         )
     check_config(workdir, config)
     step, last = (

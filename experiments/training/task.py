@@ -7,11 +7,12 @@ import grain
 import jax
 import numpy as np
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
-from jaxtyping import Array, Float, Int, Key, PyTree
+from jaxtyping import Array, Float, Int, Key
 
 from proximal_jax.layers.parameters import Parameters
 
-Batch = PyTree[Any]
+Batch = Any
+"""A pytree of arrays, each with the examples along its first axis."""
 Scores = dict[str, Float[Array, " batch"]]
 BatchSource = Callable[[int], Batch]
 """From a step to its batch, sharded over the mesh. Having no state makes resuming exact."""
@@ -43,8 +44,9 @@ class Task(Protocol):
 def grain_batches(examples: grain.MapDataset, batch_size: int, mesh: Mesh) -> BatchSource:
     """Serve a dataset in order, round and round. Each process reads only its devices' share."""
     sharding = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
-    shares = sharding.addressable_devices_indices_map((batch_size,)).values()
-    positions = sorted(position for (share,) in shares for position in range(batch_size)[share])
+    everyone = np.arange(batch_size)
+    shares = sharding.addressable_devices_indices_map(everyone.shape).values()
+    positions = sorted(int(position) for share in shares for position in everyone[share])
     endless = examples.repeat()
 
     def batch_at(step: int) -> Batch:

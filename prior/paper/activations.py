@@ -105,7 +105,10 @@ def _plain(function: Callable[[Array], Array], activation: Activation, scores: B
     return function(activation.gain * (scores + activation.shift))
 
 
-_BRANCHES = [*(partial(_plain, function) for function in PLAIN.values()), _random_function]
+_BRANCHES: list[Callable[[Activation, Block], Block]] = [
+    *(partial(_plain, function) for function in PLAIN.values()),
+    _random_function,
+]
 
 
 def activate(activation: Activation, scores: Block) -> Block:

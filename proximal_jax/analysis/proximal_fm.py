@@ -70,7 +70,7 @@ class ProximalFM(EffectEstimator):
         return replace(Posterior.join([*self._posteriors(rows)]), random_state=self.random_state)
 
     def predict_interval(self, rows: Any, level: float = 0.9) -> Float[np.ndarray, "rows 2"]:
-        """Central credible intervals under the network's prior. They are not confidence intervals."""
+        """Central credible intervals under the network's prior, not confidence intervals."""
         check_level(level)
         bounds = [(1 - level) / 2, (1 + level) / 2]
         return np.concatenate([part.quantile(bounds) for part in self._posteriors(rows)])

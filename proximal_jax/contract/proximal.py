@@ -20,7 +20,8 @@ def find_objection(study: Study) -> Objection | None:
         if not getattr(study, role).shape[1]:
             return Objection(
                 Status.NOT_IDENTIFIED,
-                f"The {role.replace('_', ' ')} ({', '.join(study.names[role])}) are empty or constant.",
+                f"The {role.replace('_', ' ')} ({', '.join(study.names[role])}) are empty or "
+                "constant.",
                 "Name a proxy that varies with the hidden confounder.",
             )
     smaller_arm = min(study.n_treated, study.n_rows - study.n_treated)

@@ -34,8 +34,8 @@ def attend(
         )
         query, n_keys = query * depth**-0.5, n_keys[..., None]
     n_keys = jnp.broadcast_to(n_keys, query.shape[:-rank]).ravel()
-    flat = (part.reshape(-1, *part.shape[-rank:]) for part in (query, key, value))
-    return kernel(*flat, n_keys).reshape(query.shape)
+    q, k, v = (part.reshape(-1, *part.shape[-rank:]) for part in (query, key, value))
+    return kernel(q, k, v, n_keys).reshape(query.shape)
 
 
 def _fused(query: Queries, key: Keys, value: Keys, n_keys: Int[Array, " batch"]) -> Queries:

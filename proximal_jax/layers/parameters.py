@@ -9,19 +9,22 @@ Parameters = dict[str, Array]
 ModuleT = TypeVar("ModuleT", bound=nnx.Module)
 
 
-def _name(path: tuple[object, ...]) -> str:
+def parameter_name(path: tuple[object, ...]) -> str:
     return ".".join(map(str, path))
 
 
 def parameters_of(module: nnx.Module) -> Parameters:
-    return {_name(path): leaf.get_value() for path, leaf in nnx.to_flat_state(nnx.state(module))}
+    return {
+        parameter_name(path): leaf.get_value()
+        for path, leaf in nnx.to_flat_state(nnx.state(module))
+    }
 
 
 def with_parameters(module: ModuleT, parameters: Parameters) -> ModuleT:
     """A copy of `module`, which may be abstract, that holds `parameters`."""
     graph, state = nnx.split(module)
     return nnx.merge(
-        graph, nnx.map_state(lambda path, _: nnx.Param(parameters[_name(path)]), state)
+        graph, nnx.map_state(lambda path, _: nnx.Param(parameters[parameter_name(path)]), state)
     )
 
 

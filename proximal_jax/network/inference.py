@@ -52,9 +52,10 @@ def _decode(
     return with_parameters(abstract_network(config, precision), parameters).decode(context, queries)
 
 
-def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
+def _padded(array: np.ndarray, *shape: int) -> Array:
     padding = [(0, size - length) for size, length in zip(shape, array.shape, strict=True)]
-    return np.pad(array.astype(bool if array.dtype == bool else np.float32), padding)[None]
+    array = array.astype(np.float32) if array.dtype.kind == "f" else array
+    return jax.device_put(np.pad(array, padding)[None])
 
 
 class PaddedNetwork:
@@ -69,7 +70,11 @@ class PaddedNetwork:
     ) -> None:
         self.config, self.precision = config, precision
         self.n_covariates = padded_size(n_covariates, 1)
-        self.parameters = jax.device_put(parameters)
+        # Rounding the weights once saves doing so in every call.
+        rounded = abstract_network(config, precision).rounded_kernels
+        self.parameters = jax.device_put(
+            parameters | {name: parameters[name].astype(precision) for name in rounded}
+        )
 
     def encode(
         self,
@@ -85,8 +90,8 @@ class PaddedNetwork:
             _padded(values, rows, columns),
             _padded(treatment, rows),
             _padded(outcome, rows),
-            n_rows=np.array([len(values)], np.int32),
-            n_columns=np.array([[block.shape[1] for block in blocks]], np.int32),
+            n_rows=jax.device_put(np.array([len(values)], np.int32)),
+            n_columns=jax.device_put(np.array([[block.shape[1] for block in blocks]], np.int32)),
         )
         return _encode(self.parameters, table, self.config, self.precision, self.n_covariates)
 

@@ -8,6 +8,8 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
+from proximal_jax.layers.blocks import Linear
+from proximal_jax.layers.parameters import parameter_name
 from proximal_jax.network.backbone import Backbone, Encoding, Table
 from proximal_jax.network.config import NetworkConfig
 
@@ -77,6 +79,12 @@ class ProximalNetwork(nnx.Module):
             for name, module in nnx.iter_modules(self.backbone):
                 if hasattr(module, "operands") and name[0] != "head":
                     module.operands = precision
+
+    @property
+    def rounded_kernels(self) -> list[str]:
+        """Names of the weights that are only ever used in bfloat16."""
+        layers = (pair for pair in nnx.iter_modules(self) if isinstance(pair[1], Linear))
+        return [parameter_name((*path, "kernel")) for path, layer in layers if layer.operands]
 
     @property
     def _activations(self) -> str:

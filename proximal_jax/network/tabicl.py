@@ -132,7 +132,7 @@ class Ported:
 
 
 def as_regressor(checkpoint: Any) -> Ported:
-    """TabICLv2 itself: all columns are covariates, the arms are alike and the bins are quantiles."""
+    """TabICLv2 itself: all columns are covariates, the arms are alike and bins are quantiles."""
     if not isinstance(checkpoint, dict) or not {"config", "state_dict"} <= checkpoint.keys():
         raise ValueError("A TabICL checkpoint must hold a 'config' and a 'state_dict'.")
     config, tensors = _network_config(checkpoint["config"]), checkpoint["state_dict"]
@@ -157,7 +157,7 @@ def as_regressor(checkpoint: Any) -> Ported:
 
 
 def as_proximal(checkpoint: Any, config: NetworkConfig) -> Ported:
-    """A start for ProximalFM. What is new is zero: roles change nothing, and the head is uniform."""
+    """A start for ProximalFM. What is new is zero: roles change nothing and the head is flat."""
     source = as_regressor(checkpoint)
     free = ("bins", "effect_range", "role_embeddings", "group_offsets")
     config.require_same(source.config, "The TabICL checkpoint", ignore=free)

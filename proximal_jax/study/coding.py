@@ -36,7 +36,8 @@ class TextColumn:
         codes = pd.Index(self.levels).get_indexer(values.labels(column, keep_case=self.keep_case))
         if (codes < 0).any():
             raise ValueError(
-                f"Column {column.name!r} has the level {column.iloc[np.argmax(codes < 0)]!r}, which "
+                f"Column {column.name!r} has the level {column.iloc[np.argmax(codes < 0)]!r}, "
+                "which "
                 f"was not in the fitted table. Its levels are {self.levels}."
             )
         return [codes == code for code in range(len(self.levels))]

@@ -83,7 +83,7 @@ def _modifier_names(modifiers: Any, covariates: list[Hashable], is_named: bool) 
     if modifiers is None:
         return covariates
     chosen = [modifiers] if isinstance(modifiers, str | int) else list(modifiers)
-    known = {} if is_named else dict(enumerate(covariates))
+    known: dict[Any, Hashable] = {} if is_named else dict(enumerate(covariates))
     names = [known.get(m, m) if isinstance(m, Hashable) else "an array" for m in chosen]
     for name in names:
         if name not in covariates:

@@ -138,5 +138,5 @@ def test_a_pod_joins_its_cluster_before_it_looks_for_devices(monkeypatch):
     monkeypatch.setattr(jax.config, "update", lambda *setting: calls.append(setting))
     monkeypatch.setattr(jax.distributed, "initialize", lambda: calls.append("join"))
     monkeypatch.setattr(jax, "devices", lambda platform: calls.append(platform) or cpus)
-    assert devices.start_devices("tpu", devices.Cluster(detect=True)).size == 4
+    assert devices.start_devices("tpu", devices.Cluster(detect=True)).size == 8
     assert calls == [("jax_platforms", "tpu,cpu"), "join", "tpu"]

@@ -35,13 +35,25 @@ def models(request):
 @pytest.mark.parametrize(
     ("source", "untouched", "changed"),
     [
-        ("treatment_proxies", ["covariates", "confounders", "outcome_proxies", "outcomes"], ["treatment_proxies", "propensity"]),
-        ("outcome_proxies", ["covariates", "confounders", "treatment_proxies", "propensity"], ["outcome_proxies", "outcomes"]),
+        (
+            "treatment_proxies",
+            ["covariates", "confounders", "outcome_proxies", "outcomes"],
+            ["treatment_proxies", "propensity"],
+        ),
+        (
+            "outcome_proxies",
+            ["covariates", "confounders", "treatment_proxies", "propensity"],
+            ["outcome_proxies", "outcomes"],
+        ),
         ("treatment", ["treatment_proxies", "outcome_proxies", "outcomes"], []),
         ("outcomes", ["treatment_proxies", "outcome_proxies", "propensity"], ["outcomes"]),
-        ("confounders", ["covariates"], ["treatment_proxies", "outcome_proxies", "propensity", "outcomes"]),
+        (
+            "confounders",
+            ["covariates"],
+            ["treatment_proxies", "outcome_proxies", "propensity", "outcomes"],
+        ),
     ],
-)  # fmt: skip
+)
 def test_an_intervention_reaches_only_its_descendants(models, source, untouched, changed):
     intervened = NOISE._replace(**{source: getattr(OTHER_NOISE, source)})
     pairs = [(simulate(model, NOISE), simulate(model, intervened)) for model in models]

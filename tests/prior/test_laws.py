@@ -145,9 +145,16 @@ def test_class_counts_match_tabicl():
 
 @pytest.mark.parametrize(
     ("proxy", "is_complete"),
-    [((np.inf, 5, 3), True), ((np.inf, 8, 4), True), ((np.inf, np.inf, 3), True), ((np.inf, np.inf, 0), False),
-     ((np.inf, 4, 3), False), ((5, 5, 3), False), ((np.inf, np.inf, 2), False)],
-)  # fmt: skip
+    [
+        ((np.inf, 5, 3), True),
+        ((np.inf, 8, 4), True),
+        ((np.inf, np.inf, 3), True),
+        ((np.inf, np.inf, 0), False),
+        ((np.inf, 4, 3), False),
+        ((5, 5, 3), False),
+        ((np.inf, np.inf, 2), False),
+    ],
+)
 def test_dominance_agrees_with_table_b4(proxy, is_complete):
     assert corruption.dominates(jnp.array(proxy), jnp.array([np.inf, 5, 3])) == is_complete
 

@@ -54,7 +54,7 @@ def test_the_mixture_is_confounded_and_padded_with_zeros(samplers):
 
 
 def test_a_batch_that_does_not_divide_is_refused():
-    with pytest.raises(ValueError, match="6 episodes cannot be split evenly over 4"):
+    with pytest.raises(ValueError, match="6 episodes cannot be split evenly over 8"):
         sample_batch(
             jax.random.key(0),
             0,

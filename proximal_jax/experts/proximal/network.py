@@ -60,7 +60,8 @@ class NetworkExpert:
         if len(hands) > 1:
             self.reductions += (
                 f"The {study.n_rows:,} rows were dealt into {len(hands)} blocks of at most "
-                f"{capacity.rows:,}, whose estimates are averaged. Intervals are as wide as one block's.",
+                f"{capacity.rows:,}, whose estimates are averaged. Intervals are as wide as "
+                "one block's.",
             )
 
         def encode(rows: np.ndarray) -> Context:
@@ -105,7 +106,8 @@ class NetworkExpert:
         if max(study.treatment_proxies.shape[1], study.outcome_proxies.shape[1]) > proxies:
             study = reduction.reduce_proxies(study, proxies)
             self.reductions += (
-                f"Proxy blocks of over {proxies} columns were replaced by their leading canonical variates.",
+                f"Proxy blocks of over {proxies} columns were replaced by their leading "
+                "canonical variates.",
             )
         return study
 

@@ -81,7 +81,7 @@ def reduce_proxies(study: Study, room: int) -> Study:
 
 
 def deal_rows(treatment: Bool[np.ndarray, " rows"], room: int) -> list[Int[np.ndarray, " _"]]:
-    """Deal each arm's rows out in turn. A rare arm goes round again, so that every hand has some."""
+    """Deal each arm's rows out in turn. A rare arm goes round again, so every hand has some."""
     if len(treatment) <= room:
         return [np.arange(len(treatment))]
     rare, common = sorted((np.flatnonzero(treatment), np.flatnonzero(~treatment)), key=len)

@@ -23,7 +23,7 @@ def sliced_attention(query, key, value):
 
 
 @pytest.mark.parametrize("budget", [10**6, 320, 100, 1])
-def test_every_chunking_equals_attention_to_the_real_keys(monkeypatch, budget):
+def test_every_tiling_equals_attention_to_the_real_keys(monkeypatch, budget):
     def gradient():
         return jax.grad(lambda parts: jnp.sin(attention.attend(*parts, LENGTHS)).sum())(inputs())
 
@@ -53,7 +53,8 @@ def test_a_gpu_is_asked_for_the_fused_kernel_in_a_form_that_it_accepts(monkeypat
     np.testing.assert_allclose(found, sliced_attention(*parts), atol=0.03)
 
 
-@pytest.mark.gpu
+@pytest.mark.accelerator
+@pytest.mark.skipif(jax.default_backend() != "gpu", reason="There is no GPU.")
 def test_the_fused_kernel_equals_plain_attention():
     def value_and_gradient(parts):
         return jax.value_and_grad(lambda p: jnp.sin(attention.attend(*p, LENGTHS)).mean())(parts)

@@ -2,7 +2,9 @@ import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.flatten_util import ravel_pytree
 
+from proximal_jax.layers import tiling
 from proximal_jax.layers.parameters import parameters_of, with_parameters
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.config import NetworkConfig
@@ -24,8 +26,7 @@ TREATMENT, OUTCOME = RNG.random(20) < 0.5, np.float32(RNG.normal(size=20))
 
 
 def forward(network, table, queries):
-    with jax.default_matmul_precision("highest"):
-        return network.decode(network.encode(table, queries.shape[-1]), queries)
+    return network.decode(network.encode(table, queries.shape[-1]), queries)
 
 
 def logits(
@@ -123,3 +124,25 @@ def test_inference_memory_is_linear_in_the_rows():
         )
 
     assert scratch(32_768) < 4.5 * scratch(8192)
+
+
+@pytest.mark.accelerator
+@pytest.mark.parametrize("precision", ["float32", "bfloat16"])
+def test_tiled_and_accelerator_arithmetic_give_the_same_gradient(precision, monkeypatch):
+    table = Table(
+        VALUES[None], TREATMENT[None], OUTCOME[None], np.array([17]), np.array([[3, 2, 1]])
+    )
+
+    def gradient(precision):
+        def loss(parameters):
+            network = with_parameters(abstract_network(CONFIG, precision), parameters)
+            return jnp.sin(forward(network, table, QUERIES[None])).sum()
+
+        return ravel_pytree(jax.jit(jax.grad(loss))(PARAMETERS))[0]
+
+    expected = gradient("float32")
+    monkeypatch.setattr(tiling, "_CPU_TILE", 700)
+    if precision == "bfloat16" and jax.default_backend() == "cpu":
+        monkeypatch.setattr(jax, "default_backend", lambda: "tpu")
+    error = np.linalg.norm(gradient(precision) - expected) / np.linalg.norm(expected)
+    assert error < {"float32": 1e-4, "bfloat16": 0.15}[precision]
