@@ -1,8 +1,10 @@
 """The TabICLv2 regressor on our backbone, for the paper's TabICL learners."""
 
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Self
 
+import jax
 import numpy as np
 from jaxtyping import Float
 from sklearn.base import BaseEstimator, RegressorMixin
@@ -10,6 +12,8 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from proximal_jax.layers.parameters import Parameters
+from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.inference import PaddedNetwork, query_chunks
 from proximal_jax.network.tabicl import as_regressor
 from proximal_jax.weights.torch_file import read_torch_file
@@ -24,12 +28,19 @@ def read_checkpoint(path: str | Path | None = None) -> Any:
 
         try:
             path = hf_hub_download(REPOSITORY, FILE_NAME)
-        except OSError as error:
+        except Exception as error:  # Its HTTP client has errors of its own, for proxies say.
             raise ValueError(
                 f"Could not fetch {FILE_NAME} from huggingface.co/{REPOSITORY} "
                 f"({type(error).__name__}). Download it yourself, and give its path."
             ) from error
     return read_torch_file(Path(path))
+
+
+@lru_cache(maxsize=1)
+def _load(checkpoint: str | Path | None) -> tuple[NetworkConfig, Parameters]:
+    """Meta-learners fit many regressors, which can all share one copy of the weights."""
+    ported = as_regressor(read_checkpoint(checkpoint))
+    return ported.config, jax.device_put(ported.parameters)
 
 
 class TabICLRegressor(RegressorMixin, BaseEstimator):
@@ -51,11 +62,8 @@ class TabICLRegressor(RegressorMixin, BaseEstimator):
 
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
-        ported, rng = (
-            as_regressor(read_checkpoint(self.checkpoint)),
-            np.random.default_rng(self.random_state),
-        )
-        self.network_ = PaddedNetwork(ported.config, ported.parameters, n_covariates=X.shape[1])
+        rng = np.random.default_rng(self.random_state)
+        self.network_ = PaddedNetwork(*_load(self.checkpoint), n_covariates=X.shape[1])
         self.target_ = StandardScaler().fit(y[:, None])
         outcome, arms, none = (
             self.target_.transform(y[:, None])[:, 0],

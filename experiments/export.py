@@ -13,7 +13,7 @@ from experiments.configuration import read_config
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.task import PretrainingTask
 from experiments.training import checkpoints
-from experiments.training.workdir import CONFIG_FILE, resolve
+from experiments.training.workdir import CONFIG_FILE, is_bucket, resolve
 from proximal_jax.files import write_atomically
 from proximal_jax.weights.store import MANIFEST, SHIPPED, Card, save_weights
 
@@ -35,7 +35,7 @@ def export(
     folder = resolve(workdir)
     if not (folder / CONFIG_FILE).exists() or not (folder / "checkpoints").exists():
         raise ValueError(f"{folder} holds no training run.")
-    if "://" in workdir and not (output or ship):
+    if is_bucket(workdir) and not (output or ship):
         raise ValueError("A run in a bucket needs a local --output.")
     config = read_config(PretrainingConfig, str(folder / CONFIG_FILE))
     with checkpoints.open_checkpoints(folder, read_only=True) as manager:
@@ -59,4 +59,5 @@ def export(
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")  # A live run may hold the accelerator.
     command.run(lambda: tyro.cli(export))

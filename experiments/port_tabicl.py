@@ -3,6 +3,7 @@
 from collections import defaultdict
 from pathlib import Path
 
+import jax
 import tyro
 
 from baselines.tabicl import FILE_NAME, read_checkpoint
@@ -46,4 +47,5 @@ def port(
 
 
 if __name__ == "__main__":
+    jax.config.update("jax_platforms", "cpu")  # A live run may hold the accelerator.
     command.run(lambda: tyro.cli(port))

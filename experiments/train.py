@@ -22,8 +22,8 @@ from proximal_jax.compilation import private_cache
 class Launch:
     accelerator: Accelerator = "cpu"
     config: str | None = None
-    """smoke, compact, full, paper, paper_long or a TOML file. By default, compact on a CPU and
-    full elsewhere."""
+    """smoke, compact, full, paper, paper_long or a TOML file. By default, paper with
+    --init tabicl, and otherwise compact on a CPU and full elsewhere."""
     workdir: str | None = None
     """A folder or bucket for checkpoints and metrics. By default, runs/NAME_OF_CONFIG."""
     stop_at: int | None = None
@@ -45,7 +45,10 @@ def parse(arguments: list[str]) -> Arguments:
     """Read the config that the options name, then let the other options override it."""
     launch, _ = tyro.cli(Launch, args=arguments, return_unknown_args=True, add_help=False)
     default = Arguments(launch, read_config(PretrainingConfig, launch.source))
-    return tyro.cli(Arguments, args=arguments, default=default, description=__doc__)
+    parsed = tyro.cli(Arguments, args=arguments, default=default, description=__doc__)
+    if parsed.run.starts_from_tabicl and launch.config is None:
+        return parse([*arguments, "--config", "paper"])
+    return parsed
 
 
 def main() -> None:

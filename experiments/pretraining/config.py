@@ -72,3 +72,7 @@ class PretrainingConfig(TrainerConfig):
     def capacity(self) -> Capacity:
         rows = self.episodes.context_edges[-1]
         return Capacity(rows, self.prior.max_covariates, self.prior.max_proxies)
+
+    @property
+    def starts_from_tabicl(self) -> bool:
+        return self.init == "tabicl" or self.init.endswith(".ckpt")

@@ -54,7 +54,7 @@ class PretrainingTask:
         config = self.config
         if config.init == "scratch":
             return parameters_of(ProximalNetwork(config.network, rngs=nnx.Rngs(key)))
-        if config.init == "tabicl" or config.init.endswith(".ckpt"):
+        if config.starts_from_tabicl:
             try:
                 checkpoint = read_checkpoint(None if config.init == "tabicl" else config.init)
             except ValueError as error:

@@ -1,5 +1,6 @@
 """Orbax checkpoints: asynchronous, atomic, and keeping the latest and the best."""
 
+import math
 from typing import Any
 
 import jax
@@ -31,10 +32,16 @@ def open_checkpoints(workdir: epath.Path, *, read_only: bool = False) -> ocp.Che
 
 
 def save(
-    manager: ocp.CheckpointManager, step: int, state: State, scores: dict[str, float] | None
+    manager: ocp.CheckpointManager,
+    step: int,
+    state: State,
+    scores: dict[str, float] | None = None,
+    selection: float = math.nan,
 ) -> None:
+    """The checkpoint with the lowest finite `selection` is kept as the best."""
+    metrics = (scores or {}) | {"selection": selection} if math.isfinite(selection) else None
     items = {name: ocp.args.StandardSave(item) for name, item in state._asdict().items()}
-    manager.save(step, args=ocp.args.Composite(**items), metrics=scores, force=True)
+    manager.save(step, args=ocp.args.Composite(**items), metrics=metrics, force=True)
 
 
 def restore(

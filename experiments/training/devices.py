@@ -51,10 +51,13 @@ def start_devices(accelerator: Accelerator, cluster: Cluster) -> Mesh:
             cluster_detection_method="deactivate",
         )
     try:
-        return data_mesh(jax.devices(platform))
+        mesh = data_mesh(jax.devices(platform))
     except RuntimeError as error:
         raise ValueError(
             f"No {accelerator.upper()} is available to JAX. Install the extra with "
             f"`pip install '.[{platform}]'` and check the driver, or pass --accelerator cpu. "
             f"JAX said: {error}"
         ) from error
+    if jax.process_count() > 1 and not jax.distributed.is_initialized():
+        raise ValueError("These devices span several hosts. Pass --cluster.detect on each of them.")
+    return mesh

@@ -5,22 +5,22 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing, contextmanager
+from contextlib import closing, contextmanager
 from functools import partial
 
 import jax
 import numpy as np
 import orbax.checkpoint as ocp
 from etils import epath
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh, NamedSharding, PartitionSpec
 from tqdm import tqdm
 
 from experiments.training import checkpoints
 from experiments.training.config import TrainerConfig
-from experiments.training.step import State, evaluation_step, initial_state, train_step
+from experiments.training.metrics_log import MetricsLog
+from experiments.training.step import Means, State, evaluation_step, initial_state, train_step
 from experiments.training.task import Task, grain_batches
-from experiments.training.workdir import MetricsLog, check_config, describe_run
+from experiments.training.workdir import check_config, describe_run, exclusive_use
 from proximal_jax.layers.parameters import Parameters
 
 _MAX_SKIPS_IN_A_ROW = 25
@@ -74,6 +74,59 @@ def _starting_state(
         return State(**checkpoints.restore(manager, start, everywhere, **shapes._asdict()))
 
 
+def _summary(records: list[Means], seconds: float) -> dict[str, float]:
+    """Means over some steps. Skipped ones are counted, but kept out of the rest."""
+    taken = [record for record in records if not record["skipped"]] or records
+    return jax.tree.map(lambda *x: float(np.mean(x)), *taken) | {
+        "skipped": float(sum(record["skipped"] for record in records)),
+        "seconds_per_step": seconds / len(records),
+    }
+
+
+def _run(
+    task: Task, config: TrainerConfig, mesh: Mesh, workdir: epath.Path, state: State, steps: range
+) -> tuple[int, State]:
+    every = config.execution
+    with (
+        checkpoints.open_checkpoints(workdir) as manager,
+        _stop_requests(manager) as must_stop,
+        closing(MetricsLog(workdir, steps.start)) as log,
+        tqdm(initial=steps.start, total=config.steps, disable=jax.process_index() > 0) as bar,
+    ):
+        advance, batch_at = train_step(task, config, mesh), task.batches(mesh)
+        validate = _validator(task, config, mesh)
+        batch, recent, seconds, skips = batch_at(steps.start), [], 0.0, 0
+        for step in steps:
+            began, done = time.perf_counter(), step + 1
+            state, means = advance(state, batch, step)
+            if done < steps.stop:
+                batch = batch_at(done)  # Queued behind the step, so the devices never wait.
+            recent.append(jax.device_get(means))
+            seconds += time.perf_counter() - began
+            bar.update()
+
+            skips = skips + 1 if recent[-1]["skipped"] else 0
+            if skips == _MAX_SKIPS_IN_A_ROW:
+                raise FloatingPointError(
+                    f"Steps {done - skips + 1} to {done} were all non-finite, and were skipped."
+                )
+            is_last = must_stop(done) or done == steps.stop
+            if done % every.log_every == 0 or is_last:
+                summary, recent, seconds = _summary(recent, seconds), [], 0.0
+                bar.set_postfix(loss=summary["loss"], refresh=False)
+                log.write(done, "train", summary)
+            if done % every.checkpoint_every == 0 or done == config.steps:
+                scores = validate(state.parameters)
+                log.write(done, "validation", scores)
+                checkpoints.save(manager, done, state, scores, scores[task.selection_metric])
+            elif is_last:
+                checkpoints.save(manager, done, state)
+            if is_last:
+                break
+        manager.wait_until_finished()  # While a further SIGTERM is still harmless.
+    return done, state
+
+
 def train(
     task: Task, config: TrainerConfig, mesh: Mesh, workdir: epath.Path, stop_at: int | None = None
 ) -> tuple[int, State]:
@@ -84,58 +137,12 @@ def train(
             f"Use a multiple of {mesh.size}, such as "
             f"{(config.batch_size // mesh.size + 1) * mesh.size}."
         )
-    check_config(workdir, config)
-    step, last = (
-        _latest_step(workdir),
-        min(config.steps, config.steps if stop_at is None else stop_at),
-    )
-    # Nothing is written until the state exists, so a mistaken start leaves no config to clash with.
-    state = _starting_state(task, config, mesh, workdir, step)
-    if step >= last:
-        return step, state
-    is_leader, every = jax.process_index() == 0, config.execution
-    multihost_utils.sync_global_devices("workdir checked")
-    if is_leader:
+    with exclusive_use(workdir):
+        start = _latest_step(workdir)
+        check_config(workdir, config, is_resuming=start > 0)
+        state = _starting_state(task, config, mesh, workdir, start)
+        steps = range(start, config.steps if stop_at is None else min(stop_at, config.steps))
+        if not steps:
+            return start, state
         describe_run(workdir, config)
-
-    with ExitStack() as stack:
-        manager = stack.enter_context(checkpoints.open_checkpoints(workdir))
-        must_stop = stack.enter_context(_stop_requests(manager))
-        log = stack.enter_context(closing(MetricsLog(workdir, step))) if is_leader else None
-        bar = stack.enter_context(tqdm(initial=step, total=config.steps, disable=not is_leader))
-        advance, batch_at = train_step(task, config, mesh), task.batches(mesh)
-        validate = _validator(task, config, mesh)
-        batch, recent, since, skips, stopping = batch_at(step), [], time.perf_counter(), 0, False
-
-        while step < last and not stopping:
-            state, means = advance(state, batch, step)
-            step += 1
-            if step < last:
-                batch = batch_at(step)  # Queued behind the step, so the devices never wait.
-            recent.append(jax.device_get(means))
-            skips = skips + 1 if recent[-1]["skipped"] else 0
-            if skips == _MAX_SKIPS_IN_A_ROW:
-                raise FloatingPointError(
-                    f"Steps {step - skips + 1} to {step} were all non-finite, and were skipped."
-                )
-            bar.update()
-            stopping = must_stop(step)
-            is_due = step % every.checkpoint_every == 0 or step == config.steps
-
-            if step % every.log_every == 0 or step == last or stopping:
-                values = jax.tree.map(lambda *x: float(np.mean(x)), *recent)
-                values["seconds_per_step"] = (time.perf_counter() - since) / len(recent)
-                recent, since = [], time.perf_counter()
-                bar.set_postfix(loss=values["loss"], refresh=False)
-                if log:
-                    log.write(step, "train", values)
-            if is_due and not stopping:
-                scores = validate(state.parameters)
-                if log:
-                    log.write(step, "validation", scores)
-                selection = scores[task.selection_metric]
-                ranked = scores | {"selection": selection} if math.isfinite(selection) else None
-                checkpoints.save(manager, step, state, ranked)
-            elif stopping or step == last:
-                checkpoints.save(manager, step, state, None)
-    return step, state
+        return _run(task, config, mesh, workdir, state, steps)

@@ -66,6 +66,7 @@ class Mechanism(NamedTuple):
     n_inputs: Int[Array, ""]
     """Parents, then noise columns."""
     noise_mixing: Float[Array, " 3"]
+    dither: Float[Array, ""]
     activations: activations.Activation
     outputs: Int[Array, " outputs"]
     """Positions in the pool of layers 2 and up, counted layer by layer."""
@@ -93,6 +94,9 @@ def sample_mechanism(
         n_parents=is_parent.sum(),
         n_inputs=is_parent.sum() + n_noise,
         noise_mixing=laws.between(key_mixing, 0, 0.66, (3,)),
+        # The confounders' re-encoding has no noise input, and gets no dither either: reaching
+        # both treatment and outcome, that would be a confounder which no proxy measures.
+        dither=jnp.where(n_noise > 0, config.dither, 0.0),
         activations=jax.vmap(activations.sample_activation, (0, None))(
             jax.random.split(key_activations, layers), style.activations
         ),
@@ -172,7 +176,6 @@ def _run_padded(
     moments: Moments,
     *,
     calibrate: bool,
-    dither: float,
 ) -> tuple[Block, Moments]:
     key_noise, key_dither = jax.random.split(key)
     shape = (padded, table.shape[1])
@@ -195,7 +198,7 @@ def _run_padded(
         hidden = (
             layer.weights(padded, jnp.arange(padded)) @ activations.activate(activation, scores)
             + layer.bias(padded)
-            + dither * bell_noise(jax.random.fold_in(key_dither, index), shape)
+            + mechanism.dither * bell_noise(jax.random.fold_in(key_dither, index), shape)
         )
         in_layer, unit = jnp.divmod(mechanism.outputs, mechanism.width)
         return hidden, jnp.where((in_layer == index)[:, None], hidden[unit], outputs), moments
@@ -217,7 +220,7 @@ def run_mechanism(
 ) -> tuple[Block, Moments]:
     """Outputs for each row of the table. Without `moments`, the layers are calibrated on it."""
     blank = jnp.zeros((config.max_depth - 1, config.padded_widths[-1], 1))
-    run = partial(_run_padded, calibrate=moments is None, dither=config.dither)
+    run = partial(_run_padded, calibrate=moments is None)
     return jax.lax.switch(
         (mechanism.width > jnp.array(config.padded_widths)).sum(),
         [partial(run, padded) for padded in config.padded_widths],

@@ -90,7 +90,8 @@ def _sample_channel(
     loadings = sample_coefficients(next(keys), confounders, size, sparse=False)
     # Proxies that each add a new view of the confounders, or that overlap at random.
     linear = jnp.where(is_real[:, None], loadings[:, :size], 0.0)
-    distinct = jnp.linalg.qr(linear)[0] * confounders.is_real * jnp.linalg.norm(linear)
+    q, r = jnp.linalg.qr(linear)  # On its own, q would favour one sign in its first row.
+    distinct = q * jnp.sign(jnp.diag(r)) * confounders.is_real * jnp.linalg.norm(linear)
     distinct /= jnp.sqrt(confounders.is_real.sum())
     linear = jnp.where(jax.random.bernoulli(next(keys)), distinct, linear)
     block_jitter, column_jitter, offset = jax.random.normal(next(keys), (3, size, 1))

@@ -22,9 +22,8 @@ def attend(
 ) -> Queries:
     """Attend to the first `n_keys` keys. The others must be finite, and have no effect."""
     depth = query.shape[-1]
-    can_fuse = query.dtype == jnp.bfloat16 and depth % 8 == 0 and depth <= 128
     kernel: Callable[..., Array]
-    if can_fuse and jax.default_backend() == "gpu":
+    if query.dtype == jnp.bfloat16 and depth % 8 == 0 and depth <= 128 and _has_fused_kernel():
         kernel, rank = _fused, 3
     else:
         # In a shallow head, rounding the scores would cost more than the product gains.
@@ -36,6 +35,12 @@ def attend(
     n_keys = jnp.broadcast_to(n_keys, query.shape[:-rank]).ravel()
     q, k, v = (part.reshape(-1, *part.shape[-rank:]) for part in (query, key, value))
     return kernel(q, k, v, n_keys).reshape(query.shape)
+
+
+def _has_fused_kernel() -> bool:
+    """cuDNN attends in bfloat16 on NVIDIA GPUs from Ampere on."""
+    capability = getattr(jax.devices()[0], "compute_capability", "0")
+    return jax.default_backend() == "gpu" and capability[0].isdigit() and float(capability) >= 8
 
 
 def _fused(query: Queries, key: Keys, value: Keys, n_keys: Int[Array, " batch"]) -> Queries:

@@ -6,7 +6,7 @@ from typing import Any
 import jax
 import jax.numpy as jnp
 
-_CPU_TILE, _ACCELERATOR_TILE = 2**19, 2**28
+_CPU_TILE, _ACCELERATOR_TILE = 2**19, 2**27
 """Numbers in a tile: about a core's cache, or enough to keep an accelerator busy."""
 
 

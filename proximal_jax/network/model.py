@@ -76,8 +76,8 @@ class ProximalNetwork(nnx.Module):
         self.config, self.precision = config, precision
         self.backbone = Backbone(config, remat=remat, rngs=rngs)
         if precision == "bfloat16":
-            for name, module in nnx.iter_modules(self.backbone):
-                if hasattr(module, "operands") and name[0] != "head":
+            for path, module in nnx.iter_modules(self.backbone):
+                if hasattr(module, "operands") and not {"head", "by_length"} & {*path}:
                     module.operands = precision
 
     @property

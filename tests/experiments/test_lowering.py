@@ -15,6 +15,7 @@ from experiments.pretraining.task import PretrainingTask
 from experiments.training.devices import data_mesh
 from experiments.training.step import gradient_function, initial_state, update_function
 from prior import sample_batch
+from proximal_jax.layers import attention
 
 CONFIG = read_config(PretrainingConfig, "paper")
 MESH = data_mesh(jax.devices("cpu"))
@@ -39,6 +40,7 @@ def lower(function, platform, *arguments):
 @pytest.mark.parametrize(("platform", "backend"), [("cuda", "gpu"), ("tpu", "tpu")])
 def test_generation_needs_no_traffic_and_a_step_needs_one_message(platform, backend, monkeypatch):
     monkeypatch.setattr(jax, "default_backend", lambda: backend)
+    monkeypatch.setattr(attention, "_has_fused_kernel", lambda: backend == "gpu")
     monkeypatch.setattr(cudnn, "check_cudnn_version", lambda: 91_000)
     monkeypatch.setattr(cudnn, "check_compute_capability", lambda _: True)
     task, shape = PretrainingTask(CONFIG), CONFIG.episodes.buckets[-1]

@@ -1,16 +1,20 @@
 from dataclasses import replace
 
 import jax
+import jax.numpy as jnp
 import numpy as np
 import pytest
+from scipy import stats
 
 from experiments.configuration import BUNDLED, read_config, to_toml
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.task import PretrainingTask
 from experiments.train import parse
 from experiments.training.devices import data_mesh
-from experiments.training.optimizer import trainable
+from experiments.training.optimizer import learning_rate, trainable
 from experiments.training.step import gradient_function
+from prior import Episode
+from proximal_jax.network.backbone import Backbone, Encoding
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in BUNDLED.glob("*.toml")))
@@ -36,6 +40,7 @@ def test_a_mistake_in_a_config_is_named(tmp_path, text, message):
 
 def test_options_override_the_accelerators_default_config():
     assert parse([]).run == read_config(PretrainingConfig, "compact")
+    assert parse(["--init", "tabicl"]).run == read_config(PretrainingConfig, "paper")
     full = read_config(PretrainingConfig, "full")
     expected = replace(full, steps=5, network=replace(full.network, bins=10))
     assert parse(["--accelerator", "gpu", "--steps", "5", "--network.bins", "10"]).run == expected
@@ -76,3 +81,32 @@ def test_gradients_agree_on_1_and_4_devices_with_and_without_rematerialisation()
     alone = gradient(1)
     assert np.abs(alone).max() > 0.01
     np.testing.assert_allclose(gradient(4, micro_batch=1, remat=True), alone, atol=1e-5)
+
+
+@pytest.mark.parametrize(("step", "sigma"), [(0, 0.5), (500, 0.5), (2000, 0.255), (9000, 0.01)])
+def test_the_objective_follows_equations_33_to_38(step, sigma, monkeypatch):
+    """With all of the posterior in the bin from 0 to 0.005, the loss is a normal's."""
+    logits = jnp.full((1, 1, 2000), -1e4).at[..., 1000].set(0.0)
+    monkeypatch.setattr(
+        Backbone, "encode", lambda self, table, _: Encoding([], [], table.n_columns)
+    )
+    monkeypatch.setattr(Backbone, "decode", lambda *_: logits)
+    block, outcome = np.zeros((1, 2, 1), "f"), np.float32([[1, 7]])  # Its SD is 3.
+    sizes, truth = (
+        (np.array([2]), np.ones((1, 3), int)),
+        (np.float32([[1.5]]), np.float32([[0.81]])),
+    )
+    episode = Episode(
+        block, block, block, outcome > 2, outcome, *sizes, block[:, :1], *truth, np.array([True])
+    )
+    task = PretrainingTask(read_config(PretrainingConfig, "paper"))
+    expected = -stats.norm(0.0025, np.hypot(sigma, 0.3)).logpdf(0.5) + 0.5 * (0.5 - 0.0025) ** 2
+    assert task.loss(task.abstract_parameters(), episode, step)["loss"][0] == pytest.approx(
+        expected, abs=2e-3
+    )
+
+
+def test_the_learning_rate_warms_up_and_then_follows_a_cosine():
+    rate = learning_rate(read_config(PretrainingConfig, "paper"))
+    steps, expected = (1249, 2499, 38_750, 74_999), (5e-5, 1e-4, 5e-5, 0)
+    np.testing.assert_allclose([rate(step) for step in steps], expected, atol=1e-8)

@@ -10,11 +10,12 @@ import numpy as np
 import pytest
 from etils import epath
 
-from experiments.training import checkpoints, devices
+from experiments.training import checkpoints, devices, metrics_log
 from experiments.training.config import ExecutionConfig, OptimizerConfig, TrainerConfig
 from experiments.training.loop import train
 from experiments.training.step import gradient_function
 from experiments.training.task import grain_batches
+from experiments.training.workdir import exclusive_use
 
 X = np.float32(np.random.default_rng(0).normal(size=(50, 3)))
 Y = X @ np.float32([1, -2, 3])
@@ -131,6 +132,25 @@ def test_a_changed_config_is_refused_by_name(tmp_path):
     with pytest.raises(ValueError, match=r"optimizer.learning_rate was 0.3 and is now 0.0001"):
         run(tmp_path, config=replace(CONFIG, optimizer=OptimizerConfig(warmup_steps=2)))
     run(tmp_path, config=replace(CONFIG, execution=ExecutionConfig()), stop_at=3)
+
+
+def test_a_folder_in_use_or_of_somebody_else_is_left_alone(tmp_path):
+    with exclusive_use(epath.Path(tmp_path)), pytest.raises(ValueError, match="Another run"):
+        run(tmp_path)
+    (tmp_path / "config.toml").write_text("mine = 1")
+    with pytest.raises(ValueError, match="no run of ours wrote"):
+        run(tmp_path)
+    assert (tmp_path / "config.toml").read_text() == "mine = 1"
+
+
+def test_metrics_in_a_bucket_are_not_appended(tmp_path, monkeypatch):
+    kind, real = type(epath.Path(tmp_path)), type(epath.Path(tmp_path)).open
+    monkeypatch.setattr(metrics_log, "is_bucket", lambda _: True)
+    monkeypatch.setattr(
+        kind, "open", lambda self, mode="r", **more: real(self, mode.replace("a", "w"), **more)
+    )
+    run(tmp_path, stop_at=3)
+    assert len(records(tmp_path, "train")) == 3
 
 
 def test_a_pod_joins_its_cluster_before_it_looks_for_devices(monkeypatch):

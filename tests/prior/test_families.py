@@ -126,6 +126,24 @@ def test_the_remix_scales_the_spread_of_effects_and_keeps_their_mean(models):
         assert abs(flat[0] - raw.mean()) < 0.25 * raw.std() + tolerance
 
 
+def test_proxies_lean_neither_way_on_the_confounder():
+    def leans(key):
+        units = FAMILIES["structured"](key, CONFIG).simulate(NOISE, 256)
+        return (units.outcome_proxies[0] * units.confounders[0]).mean() > 0
+
+    assert jax.lax.map(leans, jax.random.split(KEYS[0], 400)).mean() == pytest.approx(0.5, abs=0.09)
+
+
+def test_the_confounders_re_encoding_has_no_noise_of_its_own(models):
+    if not isinstance(models[0], paper.PaperModel):
+        pytest.skip("Only the paper's family re-encodes.")
+    table = paper._blank_table(50, CONFIG).at[0].set(jax.random.normal(KEYS[0], (4, 50)))
+    encode = jax.jit(lambda model, keys: model._run(keys, table, [paper.U_AUG])[1:])
+    assert any(encode(model, NOISE).any() for model in models)
+    for model in models:
+        np.testing.assert_array_equal(encode(model, NOISE), encode(model, OTHER_NOISE))
+
+
 def test_a_model_that_never_becomes_valid_gives_up_and_is_flagged():
     hopeless = replace(CONFIG, paper=replace(CONFIG.paper, dither=np.inf, max_attempts=3))
     model = jax.jit(partial(paper.sample_model, config=hopeless))(KEYS[0])

@@ -5,7 +5,7 @@ import pytest
 from jax.test_util import check_grads
 from scipy.special import softmax
 
-from proximal_jax.layers import attention, norm, tiling
+from proximal_jax.layers import attention, blocks, norm, tiling
 
 LENGTHS = np.array([11, 4, 1])
 
@@ -45,7 +45,7 @@ def test_a_gpu_is_asked_for_the_fused_kernel_in_a_form_that_it_accepts(monkeypat
         )
         return real(query, key, value, key_value_seq_lengths=key_value_seq_lengths)
 
-    monkeypatch.setattr(jax, "default_backend", lambda: "gpu")
+    monkeypatch.setattr(attention, "_has_fused_kernel", lambda: True)
     monkeypatch.setattr(jax.nn, "dot_product_attention", recorded)
     parts = inputs(jnp.bfloat16)
     found = attention.attend(*parts, LENGTHS).astype(np.float32)
@@ -55,27 +55,41 @@ def test_a_gpu_is_asked_for_the_fused_kernel_in_a_form_that_it_accepts(monkeypat
 
 @pytest.mark.accelerator
 @pytest.mark.skipif(jax.default_backend() != "gpu", reason="There is no GPU.")
-def test_the_fused_kernel_equals_plain_attention():
-    def value_and_gradient(parts):
-        return jax.value_and_grad(lambda p: jnp.sin(attention.attend(*p, LENGTHS)).mean())(parts)
+@pytest.mark.parametrize(
+    ("batch", "queries", "keys", "depth"),
+    [(30_000, 34, 34, 16), (60, 128, 2048, 16), (2, 1055, 1055, 64)],
+)
+def test_the_fused_kernel_equals_plain_attention(batch, queries, keys, depth):
+    rng = np.random.default_rng(0)
+    parts = [
+        jnp.asarray(rng.standard_normal((batch, 8, n, depth), "f"), jnp.bfloat16)
+        for n in (queries, keys, keys)
+    ]
+    lengths = rng.integers(4, keys + 1, batch)
 
-    parts = inputs(jnp.bfloat16)
-    np.testing.assert_allclose(
-        attention.attend(*parts, LENGTHS).astype(np.float32), sliced_attention(*parts), atol=0.03
-    )
-    fused, plain = (
-        value_and_gradient(parts)[1],
-        value_and_gradient([x.astype(np.float32) for x in parts])[1],
-    )
-    for found, expected in zip(fused, plain, strict=True):
-        np.testing.assert_allclose(
-            found.astype(np.float32), expected, atol=0.05 * np.abs(expected).max()
+    @jax.jit
+    def value_and_gradients(parts):
+        attended, pull_back = jax.vjp(lambda *p: attention.attend(*p, lengths), *parts)
+        return attended, *pull_back(jnp.cos(attended))
+
+    plain = value_and_gradients([part.astype(np.float32) for part in parts])
+    for found, expected in zip(value_and_gradients(parts), plain, strict=True):
+        assert jnp.linalg.norm((found - expected).ravel()) < 0.03 * jnp.linalg.norm(
+            expected.ravel()
         )
 
 
-def test_the_layer_norm_gradient_matches_finite_differences():
+@pytest.mark.parametrize(
+    ("function", "shapes"),
+    [
+        (norm._normalise, [(5, 6), (6,)]),
+        (blocks._gelu, [(9,)]),
+        (lambda *parts: attention.attend(*parts, LENGTHS), [(3, 2, n, 8) for n in (7, 11, 11)]),
+    ],
+)
+def test_closed_form_gradients_match_finite_differences(function, shapes):
     rng = np.random.default_rng(0)
     with jax.enable_x64(True):
         check_grads(
-            norm._normalise, (rng.normal(size=(5, 6)), rng.normal(size=6)), 1, modes=["rev"]
+            jax.jit(function), [rng.normal(size=shape) for shape in shapes], 1, modes=["rev"]
         )

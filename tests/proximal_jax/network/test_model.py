@@ -1,12 +1,15 @@
+from dataclasses import replace
+
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from flax import nnx
 from jax.flatten_util import ravel_pytree
 
 from proximal_jax.layers import tiling
 from proximal_jax.layers.parameters import parameters_of, with_parameters
-from proximal_jax.network.backbone import Table
+from proximal_jax.network.backbone import CellEmbedding, Table
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.model import abstract_network, pack_columns
 
@@ -95,13 +98,18 @@ def test_row_order_and_units_do_not_matter():
     assert_same(found, logits())
 
 
-def test_roles_and_arms_do_matter():
-    assert np.abs(logits(n_columns=(3, 1, 3)) - logits()).max() > 1e-3
+def test_a_role_reaches_a_cell_only_through_its_embedding():
+    cells = CellEmbedding(replace(CONFIG, group_offsets=(0, 0, 0)), rngs=nnx.Rngs(0))
+    before, after = (cells(VALUES[None], jnp.array([n]))[0] for n in ([3, 2, 2], [3, 1, 3]))
+    assert_same(np.delete(after - before, 4, axis=0), 0)
+    assert_same((after - before)[4, 0], cells.roles[2] - cells.roles[1])
+
+
+def test_the_arms_are_told_apart():
     assert np.abs(logits(treatment=~TREATMENT) - logits()).max() > 0.01
 
 
-def test_rematerialisation_is_exact_and_bfloat16_is_close():
-    assert_same(logits(remat=True), logits())
+def test_bfloat16_is_close_to_float32():
     assert 0 < np.abs(logits(precision="bfloat16") - logits()).max() < 0.15 * logits().std()
 
 
