@@ -7,9 +7,15 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri
 
-from proximal_jax.analysis.estimator import EffectEstimator
+from proximal_jax.analysis.estimator import EffectEstimator, refusal
 from proximal_jax.analysis.result import AverageEffect, Result
-from proximal_jax.experts.proximal.linear import LinearEffect, least_squares, two_stage
+from proximal_jax.contract.status import Objection, Status
+from proximal_jax.experts.proximal.linear import (
+    LinearEffect,
+    NotEstimable,
+    least_squares,
+    two_stage,
+)
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
 
@@ -24,7 +30,11 @@ class _LinearBaseline(EffectEstimator):
     def _solve(self, study: Study) -> LinearEffect: ...
 
     def _fit(self, study: Study, result: Result) -> Result:
-        effect = self._solve(study)
+        try:
+            effect = self._solve(study)
+        except NotEstimable as error:
+            remedy = "Use fewer covariates, and no more outcome proxies than treatment proxies."
+            raise refusal(result, Objection(Status.UNSUPPORTED, str(error), remedy)) from error
         if study.modifiers is not None:
             varying = study.covariates @ effect.slopes
             effect = replace(effect, slopes=np.linalg.lstsq(study.modifiers, varying)[0])

@@ -11,7 +11,7 @@ from jaxtyping import Float
 from proximal_jax.analysis.estimator import EffectEstimator, check_level, refusal
 from proximal_jax.analysis.result import AverageEffect, Result
 from proximal_jax.contract.status import Objection, Status
-from proximal_jax.experts.proximal.network import NetworkExpert
+from proximal_jax.experts.proximal.network import NetworkExpert, find_objection
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
@@ -46,6 +46,8 @@ class ProximalFM(EffectEstimator):
             raise refusal(
                 result, Objection(Status.MODEL_UNAVAILABLE, str(error), remedy)
             ) from error
+        if objection := find_objection(study, weights.card):
+            raise refusal(result, objection)
         self.expert_ = NetworkExpert(study, weights)
         return replace(
             result,
@@ -59,9 +61,9 @@ class ProximalFM(EffectEstimator):
 
     def _posteriors(self, rows: Any) -> Iterator[Posterior]:
         queries = self._queries(rows)
-        if self.result_.columns.get("modifiers") == []:
+        if self.expert_.is_average_only:
             raise ValueError(
-                "The network gives no interval for the average effect. Name a modifier."
+                "The network gives no interval for the average effect. Name a modifier that varies."
             )
         return (part.scaled(self.effect_unit_) for part in self.expert_.posteriors(queries))
 

@@ -16,7 +16,7 @@ from scipy.special import ndtri
 from proximal_jax.study.coding import Matrix
 
 Vector = Float[np.ndarray, " rows"]
-_STEPS = (-1.0, 0.0, 1.0)
+_STEPS = (-1.7, -1.0, -0.5, 0.0, 0.5, 1.0, 1.7)
 _CURVES = 2 + len(_STEPS)
 _CLIP = 4.0
 _FALSE_SELECTION = 0.05

@@ -17,6 +17,14 @@ def first_copies(features: Matrix) -> Int[np.ndarray, " features"]:
     return np.argmax(np.abs(correlation) > 1 - 1e-12, axis=0)
 
 
+def is_determined(features: Matrix, covariates: Matrix) -> Bool[np.ndarray, " features"]:
+    """Which features are linear in the covariates. Very many covariates would fit anything."""
+    if not covariates.size or 2 * covariates.shape[1] > len(covariates):
+        return np.zeros(features.shape[1], bool)
+    weights = np.linalg.lstsq(covariates.T @ covariates, covariates.T @ features, 1e-12)[0]
+    return np.mean((features - covariates @ weights) ** 2, axis=0) < 1e-10
+
+
 def row_weights(features: Matrix) -> Float[np.ndarray, " rows"]:
     """How unusual each row is: the log of a regularised Mahalanobis distance."""
     correlation = features.T @ features / len(features)

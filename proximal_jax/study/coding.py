@@ -19,9 +19,15 @@ class NumericColumn:
     """The value, with the mean in place of a missing one, and whether it was missing."""
 
     mean: float
+    n_missing: int
 
     def expand(self, column: pd.Series) -> list[np.ndarray]:
         found = values.numbers(column)
+        if not self.n_missing and np.isnan(found).any():
+            raise ValueError(
+                f"Column {column.name!r} has missing values here, but had none in the fitted "
+                "table, so their effect is unknown. Fill them in."
+            )
         return [np.where(np.isnan(found), self.mean, found), np.isnan(found)]
 
 
@@ -30,10 +36,10 @@ class TextColumn:
     """An indicator for every level, so that no level's name makes it the reference."""
 
     levels: list[str]
-    keep_case: bool
+    literal: bool
 
     def expand(self, column: pd.Series) -> list[np.ndarray]:
-        codes = pd.Index(self.levels).get_indexer(values.labels(column, keep_case=self.keep_case))
+        codes = pd.Index(self.levels).get_indexer(values.labels(column, literal=self.literal))
         if (codes < 0).any():
             raise ValueError(
                 f"Column {column.name!r} has the level {column.iloc[np.argmax(codes < 0)]!r}, "
@@ -45,11 +51,10 @@ class TextColumn:
 
 def describe(column: pd.Series) -> NumericColumn | TextColumn:
     if values.is_text(column):
-        keep_case = isinstance(column.dtype, pd.CategoricalDtype)
-        return TextColumn(values.levels(column, keep_case=keep_case), keep_case)
+        return TextColumn(values.levels(column), values.is_declared(column))
     found = values.numbers(column)
     found = found[~np.isnan(found)]
-    return NumericColumn(float(found.mean()) if len(found) else 0.0)
+    return NumericColumn(float(found.mean()) if len(found) else 0.0, len(column) - len(found))
 
 
 class Feature(NamedTuple):

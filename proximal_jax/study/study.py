@@ -1,16 +1,19 @@
 """A table with its roles assigned: validated, coded and canonical."""
 
-from collections import Counter
+from collections import Counter, defaultdict
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from jaxtyping import Bool, Float
+from pandas.api.types import is_bool, is_list_like
 
 from proximal_jax.study import canonical, frames, limits, values
 from proximal_jax.study.coding import Coding, Matrix, NumericColumn, TextColumn
 from proximal_jax.study.frames import Columns
+
+_FEW_LEVELS = 10
 
 
 @dataclass(frozen=True)
@@ -57,6 +60,7 @@ class Study:
 
 def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]:
     if table is None:
+        frames.check_same_order(given.values())
         roles = {role: frames.from_values(data, role) for role, data in given.items()}
     else:
         roles = {role: frames.select(table, names) for role, names in given.items()}
@@ -69,20 +73,20 @@ def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]
             raise ValueError(f"{role} must be one column, not {len(columns)}.")
         if role.endswith("proxies") and not columns:
             raise ValueError(f"{role} needs at least one column.")
-    lengths = {name: len(x) for columns in roles.values() for name, x in columns.items()}
-    if len(set(lengths.values())) > 1:
-        raise ValueError(f"All columns must be equally long, but their lengths are {lengths}.")
-    n_rows = max(lengths.values())
+    everything = [column for columns in roles.values() for column in columns.values()]
+    n_rows = frames.common_length(everything)
     if not n_rows:
         raise ValueError("The table has no rows.")
-    limits.check_size(n_rows, len(lengths))
+    limits.check_size(n_rows, len(everything))
     return roles, n_rows
 
 
 def _modifier_names(modifiers: Any, covariates: list[Hashable], is_named: bool) -> list[Hashable]:
     if modifiers is None:
         return covariates
-    chosen = [modifiers] if isinstance(modifiers, str | int) else list(modifiers)
+    chosen = list(modifiers) if is_list_like(modifiers) else [modifiers]
+    if any(map(is_bool, chosen)):
+        raise ValueError("modifiers must be names or positions of covariates, not a mask.")
     known: dict[Any, Hashable] = {} if is_named else dict(enumerate(covariates))
     names = [known.get(m, m) if isinstance(m, Hashable) else "an array" for m in chosen]
     for name in names:
@@ -96,28 +100,35 @@ def _modifier_names(modifiers: Any, covariates: list[Hashable], is_named: bool) 
 
 def _check_distinct(features: Matrix, codings: dict[str, Coding]) -> None:
     owners = [(role, f.column) for role, coding in codings.items() for f in coding.features]
-    for (role, name), first in zip(owners, canonical.first_copies(features), strict=True):
-        if owners[first][0] != role:
+    contents: dict[tuple[str, Hashable], set[int]] = defaultdict(set)
+    for owner, first in zip(owners, canonical.first_copies(features), strict=True):
+        contents[owner].add(first)
+    seen: dict[frozenset[int], tuple[str, Hashable]] = {}
+    for (role, name), content in contents.items():
+        other_role, other = seen.setdefault(frozenset(content), (role, name))
+        if other_role != role:
             raise ValueError(
-                f"Column {name!r} ({role}) repeats {owners[first][1]!r} ({owners[first][0]}). "
+                f"Column {name!r} ({role}) repeats {other!r} ({other_role}). "
                 "One variable cannot have two roles: leave one of them out."
             )
 
 
 def _notes(columns: Columns, coding: Coding) -> Iterator[str]:
     for name, kind in coding.columns.items():
-        column = columns[name]
         if name not in coding.used:
-            yield f"{name!r} is empty, constant or a copy of another column, and was left out."
-        elif isinstance(kind, NumericColumn) and (
-            missing := np.isnan(values.numbers(column)).sum()
-        ):
-            yield f"{name!r}: {missing} missing values were set to the mean and flagged."
+            yield f"{name!r} is empty, constant or fixed by other columns, and was left out."
+        elif isinstance(kind, NumericColumn) and kind.n_missing:
+            yield f"{name!r}: {kind.n_missing} missing values were set to the mean and flagged."
         elif isinstance(kind, TextColumn):
-            if "" in kind.levels:
+            counts = Counter(values.labels(columns[name], literal=kind.literal))
+            if "" in counts:
                 yield f"{name!r}: missing values count as a level of their own."
-            if len(set(values.labels(column, keep_case=True))) > len(kind.levels):
-                yield f"{name!r}: levels that differ only in letter case were merged."
+            if len(counts) > _FEW_LEVELS:
+                yield f"{name!r} was read as {len(counts)} unordered categories."
+            elif lone := sorted(level for level, count in counts.items() if count == 1):
+                yield f"{name!r}: check the levels that occur only once, {lone}."
+            if len(set(values.labels(columns[name], literal=True))) > len(counts):
+                yield f"{name!r}: spellings of one level were merged."
 
 
 def build_study(
@@ -171,6 +182,9 @@ def build_study(
         blocks["modifiers"] = codings["modifiers"].apply(roles["modifiers"], n_rows)
     for role, block in blocks.items():
         order, signs = canonical.arrangement(block, weights)
+        if role.endswith("proxies"):  # What the covariates fix says nothing about what is hidden.
+            is_free = ~canonical.is_determined(block[:, order], blocks["covariates"])
+            order, signs = order[is_free], signs[is_free]
         codings[role], blocks[role] = (
             codings[role].rearranged(order, signs),
             block[:, order] * signs,

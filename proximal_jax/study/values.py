@@ -1,5 +1,6 @@
 """Reading one column as numbers, as text labels or as a treatment."""
 
+import unicodedata
 from typing import Any
 
 import numpy as np
@@ -8,7 +9,9 @@ from jaxtyping import Bool, Float
 
 from proximal_jax.study.limits import MAX_LEVELS
 
-MISSING = ("", "na", "n/a", "#n/a", "nan", "null", ".", "-", "?")
+_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
+_MISSING_AMONG_NUMBERS = ("", ".", "-", "?")
+_AMOUNT = r"[-+]?[$€£]? ?\d[\d.,' ]*[%$€£]?"
 _TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 
 
@@ -19,17 +22,22 @@ def _first(column: pd.Series, where: Any) -> str:
     )
 
 
-def label_of(value: Any, *, keep_case: bool = False) -> str:
-    """One spelling for each value. The label of a missing value is empty."""
+def label_of(value: Any, *, literal: bool = False) -> str:
+    """One spelling for each value, empty if it is missing. A `literal` one keeps its own."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    text = "" if pd.isna(value) else " ".join(str(value).split())
-    return "" if text.casefold() in MISSING else text if keep_case else text.casefold()
+    text = "" if pd.isna(value) else " ".join(unicodedata.normalize("NFKC", str(value)).split())
+    return text if literal else "" if text.casefold() in _MISSING else text.casefold()
 
 
-def labels(column: pd.Series, *, keep_case: bool = False) -> np.ndarray:
+def is_declared(column: pd.Series) -> bool:
+    """Whether the user made this a category, so that its levels are to be taken literally."""
+    return isinstance(column.dtype, pd.CategoricalDtype)
+
+
+def labels(column: pd.Series, *, literal: bool = False) -> np.ndarray:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    return np.array([label_of(value, keep_case=keep_case) for value in distinct], object)[codes]
+    return np.array([label_of(value, literal=literal) for value in distinct], object)[codes]
 
 
 def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
@@ -44,15 +52,17 @@ def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarr
     if (text.isin(_TRUTH) | (text == "")).all():
         text = text.map(lambda label: _TRUTH.get(label, ""))
     values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
-    return values, np.isnan(values) & (text != "").to_numpy()
+    return values, np.isnan(values) & ~text.isin(_MISSING_AMONG_NUMBERS).to_numpy()
 
 
 def is_text(column: pd.Series) -> bool:
     """Mostly numbers means numeric, so that a stray word is reported and not made a category."""
-    if isinstance(column.dtype, pd.CategoricalDtype):
+    if is_declared(column):
         return True
     values, is_word = _parse(column)
-    return bool(is_word.sum() > np.count_nonzero(~np.isnan(values)))
+    words = pd.Series(labels(column[is_word]), dtype=object)
+    amounts = words.str.fullmatch(_AMOUNT).sum()
+    return bool(len(words) - amounts > amounts + np.count_nonzero(~np.isnan(values)))
 
 
 def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
@@ -61,7 +71,7 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     if is_word.any():
         raise ValueError(
             f"Column {column.name!r} must hold numbers, but has {_first(column, is_word)}. "
-            "Write a plain number there, or leave it empty."
+            "Write a plain number there, or leave it empty. For categories, use words throughout."
         )
     if np.isinf(values).any():
         raise ValueError(
@@ -71,8 +81,8 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     return values
 
 
-def levels(column: pd.Series, *, keep_case: bool) -> list[str]:
-    found = sorted(set(labels(column, keep_case=keep_case)))
+def levels(column: pd.Series) -> list[str]:
+    found = sorted(set(labels(column, literal=is_declared(column))))
     if len(found) > min(MAX_LEVELS, max(len(column) // 3, 2)):
         raise ValueError(
             f"Column {column.name!r} is text with {len(found)} different values in {len(column)} "
@@ -84,7 +94,11 @@ def levels(column: pd.Series, *, keep_case: bool) -> list[str]:
 
 def require_complete(column: pd.Series, role: str) -> None:
     """A wholly empty column passes here, and is then dealt with as a constant one."""
-    missing = labels(column) == "" if is_text(column) else np.isnan(numbers(column))
+    missing = (
+        labels(column, literal=is_declared(column)) == ""
+        if is_text(column)
+        else np.isnan(numbers(column))
+    )
     if missing.any() and not missing.all():
         raise ValueError(
             f"Column {column.name!r} ({role}) has {missing.sum()} missing of {len(column)} values, "

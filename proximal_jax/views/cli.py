@@ -53,7 +53,7 @@ def _parser() -> argparse.ArgumentParser:
         help="write each row's effect and 90%% credible interval",
     )
     estimate.add_argument(
-        "--dry-run", action="store_true", help="check the table, and estimate nothing"
+        "--dry-run", action="store_true", help="check the table, without loading the network"
     )
     return parser
 

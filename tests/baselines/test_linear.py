@@ -6,7 +6,8 @@ import statsmodels.formula.api as smf
 from baselines import OLS, ProximalTwoStage
 from experiments.designs.proxy_information import proxy_information_case
 from experiments.metrics import pehe
-from tests.tables import messy
+from proximal_jax import Refusal
+from tests.tables import confounded, messy
 
 
 def test_the_catheterisation_table_gives_the_reference_values(rhc_path, rhc_roles):
@@ -38,3 +39,24 @@ def test_only_the_bridge_removes_hidden_confounding():
     )
     assert bridge < 0.1
     assert adjusted > 0.7
+
+
+def test_an_effect_that_the_confounder_modifies_is_averaged_given_the_covariates():
+    table, roles, _ = confounded(40_000, 1, modifier=lambda x: 0 * x[:, 0])
+    table["w0"] += table.x0
+    table["y"] += table.a * table.w0
+    found = (
+        ProximalTwoStage()
+        .fit(table, **roles | {"outcome_proxies": ["w0"]})
+        .predict({"x0": [-1, 1]})
+    )
+    np.testing.assert_allclose(found, [1 - 1.3, 1 + 1.3], atol=0.15)
+
+
+@pytest.mark.parametrize(
+    ("size", "changes"), [((60, 50), {}), ((300, 1), {"treatment_proxies": ["z0"]})]
+)
+def test_an_effect_that_the_model_cannot_determine_is_refused(size, changes):
+    table, roles, _ = confounded(*size)
+    with pytest.raises(Refusal, match="The linear model"):
+        ProximalTwoStage().fit(table, **roles | changes)

@@ -12,6 +12,10 @@ from proximal_jax.study.study import Study
 _RANK_TOLERANCE = 1e-10
 
 
+class NotEstimable(ValueError):
+    """The data do not determine the linear model's effect."""
+
+
 @dataclass(frozen=True)
 class LinearEffect:
     """An effect that is linear in the covariates, in the study's units."""
@@ -33,24 +37,47 @@ def _design(study: Study, extra: Matrix, interacted: bool) -> Matrix:
     )
 
 
-def _solve(study: Study, design: Matrix, projected: Matrix, interacted: bool) -> LinearEffect:
+def _projected(design: Matrix, instruments: Matrix | None) -> Matrix:
+    if instruments is None:
+        return design
+    basis = orth(instruments, _RANK_TOLERANCE)
+    return basis @ (basis.T @ design)
+
+
+def _solve(
+    study: Study, extra: Matrix, instruments: Matrix | None, interacted: bool
+) -> LinearEffect:
+    def regressors(interacted: bool) -> tuple[Matrix, Matrix]:
+        design = _design(study, extra, interacted)
+        return design, _projected(
+            design, None if instruments is None else _design(study, instruments, interacted)
+        )
+
+    # The pseudo-inverse forgives redundant columns, and would hide an unidentified effect too.
+    plain = regressors(interacted=False)[1]
+    if np.linalg.matrix_rank(plain, rtol=1e-8) == np.linalg.matrix_rank(plain[:, 1:], rtol=1e-8):
+        raise NotEstimable("The linear model cannot tell the treatment from its other terms.")
+    design, projected = regressors(interacted)
     inverse = np.linalg.pinv(projected, _RANK_TOLERANCE)
+    if round(np.sum(inverse.T * projected)) >= study.n_rows:
+        raise NotEstimable("The linear model has as many terms as there are rows.")
     coefficients = inverse @ study.outcome
     error = np.linalg.norm(inverse[0] * (study.outcome - design @ coefficients))
+
     n = study.covariates.shape[1]
-    slopes = coefficients[1 : 1 + n] if interacted else np.zeros(n)
+    slopes = np.zeros(n)
+    if interacted:  # The proxies' share of the effect is averaged given the covariates.
+        through_proxies = extra @ coefficients[1 + n : 1 + n + extra.shape[1]]
+        slopes = coefficients[1 : 1 + n] + np.linalg.lstsq(study.covariates, through_proxies)[0]
     return LinearEffect(float(coefficients[0]), slopes, float(error))
 
 
 def least_squares(study: Study, *, use_proxies: bool, interacted: bool) -> LinearEffect:
     """Adjust for the covariates and, optionally, for the proxies as if they were covariates."""
     proxies = np.hstack([study.treatment_proxies, study.outcome_proxies])
-    design = _design(study, proxies[:, : None if use_proxies else 0], interacted)
-    return _solve(study, design, design, interacted)
+    return _solve(study, proxies[:, : None if use_proxies else 0], None, interacted)
 
 
 def two_stage(study: Study, *, interacted: bool) -> LinearEffect:
     """A bridge linear in the outcome proxies, with the treatment proxies as instruments."""
-    design = _design(study, study.outcome_proxies, interacted)
-    instruments = orth(_design(study, study.treatment_proxies, interacted), _RANK_TOLERANCE)
-    return _solve(study, design, instruments @ (instruments.T @ design), interacted)
+    return _solve(study, study.outcome_proxies, study.treatment_proxies, interacted)

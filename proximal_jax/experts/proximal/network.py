@@ -6,6 +6,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from proximal_jax.compilation import private_cache
+from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal import reduction
 from proximal_jax.experts.regression import Regression, Vector
 from proximal_jax.network.inference import PaddedNetwork, query_chunks
@@ -13,8 +14,9 @@ from proximal_jax.network.model import Context
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
-from proximal_jax.weights.store import Weights
+from proximal_jax.weights.store import Card, Weights
 
+_ROWS_PER_PROXY = 5
 MAX_DIRECT_ROWS = 8192
 """Past this, asking every block about every row would take time quadratic in the rows."""
 
@@ -38,13 +40,38 @@ class _Blocks:
 class _Smoothed:
     """A regression of the rows' posterior means and spreads on some of their columns."""
 
-    def __init__(self, x: Matrix, mean: Vector, sd: Vector) -> None:
+    def __init__(self, x: Matrix, mean: Vector, sd: Vector, *, is_averaging: bool) -> None:
         self.low, self.high = x.min(axis=0), x.max(axis=0)
         regression = Regression(x, max_terms=24)
-        self.mean, self.log_sd = regression.fit(mean)[0], regression.fit(np.log(sd))[0]
+        self.mean = regression.fit(mean)[0]
+        # Unless the aim is to average it away, what the regression misses is error.
+        misfit = 0.0 if is_averaging else mean - self.mean(x)
+        self.log_sd = regression.fit(np.log(np.hypot(sd, misfit)))[0]
 
     def __call__(self, x: Matrix) -> Posterior:
-        return Posterior.normal(self.mean(x), np.exp(self.log_sd(np.clip(x, self.low, self.high))))
+        x = np.clip(x, self.low, self.high)
+        return Posterior.normal(self.mean(x), np.exp(self.log_sd(x)))
+
+
+def find_objection(study: Study, card: Card) -> Objection | None:
+    """Tables on which the network could only be wrong."""
+    gap = abs(study.outcome[study.treatment].mean() - study.outcome[~study.treatment].mean())
+    if gap > 0.9 * card.network.effect_range:
+        return Objection(
+            Status.UNSUPPORTED,
+            f"The arms differ by {gap:.1f} standard deviations of the outcome, and the network "
+            f"can only express effects of up to {card.network.effect_range:g}.",
+            "Check the outcome for errors, or put it on a log scale.",
+        )
+    proxies = (study.treatment_proxies.shape[1], study.outcome_proxies.shape[1])
+    if max(proxies) > card.capacity.proxies and study.n_rows < _ROWS_PER_PROXY * sum(proxies):
+        return Objection(
+            Status.UNSUPPORTED,
+            f"{study.n_rows} rows are too few to combine {sum(proxies)} coded proxy columns.",
+            f"Name at most {card.capacity.proxies} in each role, or bring "
+            f"{_ROWS_PER_PROXY * sum(proxies)} rows.",
+        )
+    return None
 
 
 class NetworkExpert:
@@ -52,6 +79,7 @@ class NetworkExpert:
 
     def __init__(self, study: Study, weights: Weights) -> None:
         self._scores: reduction.CovariateScores | None = None
+        self.is_average_only = study.modifiers is not None and not study.modifiers.size
         self.reductions: tuple[str, ...] = ()
         capacity = weights.card.capacity
         network = PaddedNetwork(weights.card.network, weights.parameters, capacity.covariates)
@@ -82,13 +110,16 @@ class NetworkExpert:
         self.average_effect = float(mean.mean())
 
         if study.modifiers is not None:
-            self._scores, self._answer = None, _Smoothed(study.modifiers, mean, sd)
+            self._scores, self._answer = (
+                None,
+                _Smoothed(study.modifiers, mean, sd, is_averaging=True),
+            )
             self.reductions += (
                 "The rows' effects were regressed on the modifiers, to average over the other "
                 "covariates. Posteriors are normal approximations.",
             )
         elif not is_direct:
-            self._answer = _Smoothed(inputs, mean, sd)
+            self._answer = _Smoothed(inputs, mean, sd, is_averaging=False)
             self.reductions += (
                 "Each block estimated its own rows' effects, and a regression joins them. "
                 "Posteriors are normal approximations.",
@@ -97,11 +128,11 @@ class NetworkExpert:
     def _narrow(self, study: Study, covariates: int, proxies: int) -> Study:
         if (count := study.covariates.shape[1]) > covariates:
             study, self._scores = reduction.reduce_covariates(study, covariates)
-            kept = ", ".join(dict.fromkeys(study.covariate_names[i] for i in self._scores.kept))
+            kept = dict.fromkeys(study.covariate_names[index] for index in self._scores.kept)
+            passed = [*self._scores.scores, *(f"the effect modifier {name}" for name in kept)]
             self.reductions += (
-                f"The {count} coded covariates were regressed out of the outcome and the proxies, "
-                "and reach the network as leave-one-out treatment and effect scores"
-                + (f", beside the clearest effect modifiers: {kept}." if kept else "."),
+                f"The {count} coded covariates were regressed out of the outcome and the proxies. "
+                f"In their place the network gets {', '.join(passed) or 'nothing'}.",
             )
         if max(study.treatment_proxies.shape[1], study.outcome_proxies.shape[1]) > proxies:
             study = reduction.reduce_proxies(study, proxies)

@@ -17,12 +17,12 @@ _SMALLEST_ARM_SHARE = 0.1
 class CovariateScores:
     """The few functions of the covariates that stand in for all of them."""
 
-    scores: list[Fit]
+    scores: dict[str, Fit]
     kept: list[int]
 
     def __call__(self, covariates: Matrix) -> Matrix:
         return np.column_stack(
-            [*(score(covariates) for score in self.scores), covariates[:, self.kept]]
+            [*(score(covariates) for score in self.scores.values()), covariates[:, self.kept]]
         )
 
 
@@ -51,15 +51,19 @@ def reduce_covariates(study: Study, room: int) -> tuple[Study, CovariateScores]:
         _without(outcome, np.column_stack([surprise, z, w])), surprise
     )
 
-    fits = [(effect, held_out_effect), (propensity, held_out_propensity)]
-    fits = [(fit, held_out) for fit, held_out in fits if not fit.is_constant][:room]
+    # A held-out propensity would give each row's own arm away where covariates are discrete.
+    candidates = [
+        ("a leave-one-out effect score", effect, held_out_effect),
+        ("a treatment score", propensity, propensity(study.covariates)),
+    ]
+    fits = [candidate for candidate in candidates if not candidate[1].is_constant][:room]
     modifiers = dict.fromkeys(column for term in effect.terms for column in term.columns)
     kept = [*modifiers][: room - len(fits)]
-    covariates = np.column_stack([*(held_out for _, held_out in fits), study.covariates[:, kept]])
+    covariates = np.column_stack([*(column for *_, column in fits), study.covariates[:, kept]])
     reduced = replace(
         study, covariates=covariates, treatment_proxies=z, outcome_proxies=w, outcome=outcome
     )
-    return reduced, CovariateScores([fit for fit, _ in fits], kept)
+    return reduced, CovariateScores({name: fit for name, fit, _ in fits}, kept)
 
 
 def reduce_proxies(study: Study, room: int) -> Study:
@@ -68,12 +72,15 @@ def reduce_proxies(study: Study, room: int) -> Study:
     blocks = (study.treatment_proxies, study.outcome_proxies)
     residuals = [_without(block, controls) for block in blocks]
     bases = [orth(residual, rcond=1e-7) for residual in residuals]
-    left, _, right = np.linalg.svd(bases[0].T @ bases[1], full_matrices=False)
+    left, correlations, right = np.linalg.svd(bases[0].T @ bases[1], full_matrices=False)
+    # Pairs that agree no better than chance would pass for good proxies, and are left out.
+    chance = sum(np.sqrt(basis.shape[1] / study.n_rows) for basis in bases)
+    count = int(np.clip(np.sum(correlations > chance), 1, room))
 
     def narrowed(block: Matrix, residual: Matrix, variates: Matrix) -> Matrix:
         if block.shape[1] <= room:
             return block
-        combined = block @ np.linalg.lstsq(residual, variates[:, :room], 1e-7)[0]
+        combined = block @ np.linalg.lstsq(residual, variates[:, :count], 1e-7)[0]
         return combined * np.where((combined**3).sum(axis=0) < 0, -1, 1)
 
     z, w = map(narrowed, blocks, residuals, (bases[0] @ left, bases[1] @ right.T))

@@ -125,6 +125,17 @@ def test_it_clones_pickles_and_leaves_jax_as_it_was():
     ("change", "checkpoint", "status"),
     [
         (lambda table: table.assign(z0=1.0, z1=np.nan), None, "not_identified"),
+        (
+            lambda table: table.assign(z0=table.flag + (table.ward == "east"), z1=0),
+            None,
+            "not_identified",
+        ),
+        (lambda table: table.assign(a=table.ward == "east"), None, "unsupported"),
+        (
+            lambda table: table.assign(a=table.index < 6, y=table.y + 1e3 * (table.index < 6)),
+            None,
+            "unsupported",
+        ),
         (lambda table: table[:30], None, "unsupported"),
         (lambda table: table, "absent.safetensors", "model_unavailable"),
     ],

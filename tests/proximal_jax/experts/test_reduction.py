@@ -60,7 +60,7 @@ def test_narrowing_the_proxies_keeps_the_informative_one():
     table[noise] = np.random.default_rng(1).normal(size=(4000, 22))
     study = build_study(table, **roles)
     reduced = reduction.reduce_proxies(study, 2)
-    assert reduced.treatment_proxies.shape == reduced.outcome_proxies.shape == (4000, 2)
+    assert reduced.treatment_proxies.shape == reduced.outcome_proxies.shape == (4000, 1)
     assert (
         np.abs(np.corrcoef(reduced.treatment_proxies[:, 0], reduced.outcome_proxies[:, 0])[0, 1])
         > 0.4

@@ -110,6 +110,13 @@ def with_cell(name, value):
         (lambda t: t, {"covariates": ["Wards"]}, "Did you mean 'ward'"),
         (lambda t: t, {"modifiers": ["z0"]}, "'z0' is not among the covariates"),
         (lambda t: t, {"outcome_proxies": []}, "outcome_proxies needs at least one column"),
+        (
+            lambda t: t.assign(flag=[f"{i % 9}%" for i in t.index]),
+            {},
+            "must hold numbers, but has '0%'",
+        ),
+        (lambda t: t, {"modifiers": [True, False]}, "not a mask"),
+        (lambda t: t, {"treatment": np.arange(300) % 2}, "as column names, not as values"),
         (lambda t: t.head(0), {}, "no rows"),
         (lambda t: None, {}, "pass the table first"),
     ],
@@ -130,3 +137,48 @@ def test_a_table_past_the_limits_is_refused():
     table, roles, _ = confounded(60, limits.MAX_COLUMNS)
     with pytest.raises(ValueError, match="the limit is 500"):
         build_study(table, **roles)
+
+
+def test_declared_categories_are_taken_literally_in_pandas_and_polars():
+    table, roles = messy()
+    odd = table.assign(ward=table.ward.map({"north": "NA", "south": "1", "east": "na"}))
+    frame = pl.DataFrame({name: x.tolist() for name, x in odd.items()}).cast(
+        {"ward": pl.Categorical}
+    )
+    for declared in (odd.astype({"ward": "category"}), frame):
+        assert_same(build_study(declared, **roles), build_study(table, **roles))
+
+
+def test_plus_and_minus_are_labels():
+    table, roles = messy()
+    signs = table.assign(a=table.a.map({0: "-", 1: "+"}))
+    assert_same(build_study(signs, **roles, treated="+"), build_study(table, **roles))
+
+
+def test_arrays_keep_their_masks_and_their_column_order():
+    table, roles, _ = confounded()
+    arrays = {
+        role: table[names] if role != "covariates" else table[names].to_numpy()
+        for role, names in roles.items()
+    }
+    x = arrays["covariates"]
+    masked, blank = np.ma.masked_greater(x, 1), np.where(x > 1, np.nan, x)
+    assert_same(*(build_study(None, **arrays | {"covariates": c}) for c in (masked, blank)))
+    forwards, backwards = (build_study(None, **arrays, modifiers=m) for m in ([0, 1], [1, 0]))
+    np.testing.assert_array_equal(forwards.read_queries(x), backwards.read_queries(x))
+    with pytest.raises(ValueError, match="same index in different orders"):
+        build_study(None, **arrays | {"outcome": table.y[::-1]})
+
+
+@pytest.mark.parametrize(
+    ("rows", "message"),
+    [
+        ({"x0": [1, 2], "x1": [0]}, "'x1' has 1 rows|'x0' has 2 rows"),
+        ({"x0": [np.nan], "x1": [0]}, "had none in the fitted"),
+        (pd.Series([1.0], name="x0"), "no column 'x1'"),
+    ],
+)
+def test_a_query_that_could_be_misread_is_refused(rows, message):
+    table, roles, _ = confounded()
+    with pytest.raises(ValueError, match=message):
+        build_study(table, **roles).read_queries(rows)
