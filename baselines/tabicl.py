@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from proximal_jax.compilation import private_cache
 from proximal_jax.layers.parameters import Parameters
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.inference import PaddedNetwork, query_chunks
@@ -60,6 +61,7 @@ class TabICLRegressor(RegressorMixin, BaseEstimator):
         self.n_estimators = n_estimators
         self.random_state = random_state
 
+    @private_cache()
     def fit(self, X: Any, y: Any) -> Self:
         X, y = validate_data(self, X, y, dtype=np.float64, y_numeric=True)
         rng = np.random.default_rng(self.random_state)
@@ -83,6 +85,7 @@ class TabICLRegressor(RegressorMixin, BaseEstimator):
             self.views_.append((scaler, order, context))
         return self
 
+    @private_cache()
     def predict(self, X: Any) -> Float[np.ndarray, " rows"]:
         """The mean of the predicted quantiles."""
         check_is_fitted(self)

@@ -13,7 +13,7 @@ from experiments.configuration import read_config
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.task import PretrainingTask
 from experiments.training.devices import Accelerator, Cluster, data_mesh, start_devices
-from experiments.training.step import initial_state, train_step
+from experiments.training.step import TrainStep, initial_state
 from prior import EpisodeShape, PriorConfig, sample_batch
 from proximal_jax.layers.parameters import Parameters, parameters_of, with_parameters
 from proximal_jax.layers.products import product
@@ -112,7 +112,7 @@ def training(
     task = PretrainingTask(config)
     everywhere = jax.sharding.NamedSharding(mesh, jax.sharding.PartitionSpec())
     states = [jax.device_put(initial_state(task.init(jax.random.key(0)), config), everywhere)]
-    advance, batch_at = train_step(task, config, mesh), task.batches(mesh)
+    advance, batch_at = TrainStep(task, config, mesh), task.batches(mesh)
 
     def step(number: int) -> Any:
         states[0], means = advance(states[0], batch_at(number), number)

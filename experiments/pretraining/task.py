@@ -12,11 +12,11 @@ from jax.experimental import multihost_utils
 from jax.sharding import Mesh
 from jaxtyping import Array, Float, Int, Key
 
-from baselines.tabicl import read_checkpoint
 from experiments.metrics import histogram_cdf, histogram_crps
 from experiments.pretraining.config import PretrainingConfig
 from experiments.training.task import BatchSource, Scores
 from prior import Episode, sample_batch
+from prior.generator import fast_key
 from proximal_jax.layers.parameters import Parameters, parameters_of, with_parameters
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.loss import bin_edges, noise_aware_nll, squared_error
@@ -53,8 +53,10 @@ class PretrainingTask:
     def init(self, key: Key[Array, ""]) -> Parameters:
         config = self.config
         if config.init == "scratch":
-            return parameters_of(ProximalNetwork(config.network, rngs=nnx.Rngs(key)))
+            return parameters_of(ProximalNetwork(config.network, rngs=nnx.Rngs(fast_key(key))))
         if config.starts_from_tabicl:
+            from baselines.tabicl import read_checkpoint  # It loads scikit-learn, which is slow.
+
             try:
                 checkpoint = read_checkpoint(None if config.init == "tabicl" else config.init)
             except ValueError as error:

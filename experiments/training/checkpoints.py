@@ -3,13 +3,12 @@
 import math
 from typing import Any
 
-import jax
 import orbax.checkpoint as ocp
 from etils import epath
 from jax.sharding import Sharding
 from jaxtyping import PyTree
 
-from experiments.training.step import State
+from experiments.training.step import State, placed
 
 
 def _score(metrics: dict[str, float]) -> float:
@@ -48,8 +47,5 @@ def restore(
     manager: ocp.CheckpointManager, step: int, sharding: Sharding, **shapes: PyTree[Any]
 ) -> dict[str, PyTree[Any]]:
     """Read the named parts of a `State` onto today's devices, whichever ones wrote them."""
-    placed = jax.tree.map(
-        lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes
-    )
-    items = {name: ocp.args.StandardRestore(item) for name, item in placed.items()}
+    items = {name: ocp.args.StandardRestore(placed(x, sharding)) for name, x in shapes.items()}
     return dict(manager.restore(step, args=ocp.args.Composite(**items)))

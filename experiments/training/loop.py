@@ -5,6 +5,7 @@ import signal
 import threading
 import time
 from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing, contextmanager
 from functools import partial
 
@@ -18,7 +19,7 @@ from tqdm import tqdm
 from experiments.training import checkpoints
 from experiments.training.config import TrainerConfig
 from experiments.training.metrics_log import MetricsLog
-from experiments.training.step import Means, State, evaluation_step, initial_state, train_step
+from experiments.training.step import Means, State, TrainStep, evaluation_step, initial_state
 from experiments.training.task import Task, grain_batches
 from experiments.training.workdir import check_config, describe_run, exclusive_use
 from proximal_jax.layers.parameters import Parameters
@@ -93,9 +94,11 @@ def _run(
         closing(MetricsLog(workdir, steps.start)) as log,
         tqdm(initial=steps.start, total=config.steps, disable=jax.process_index() > 0) as bar,
     ):
-        advance, batch_at = train_step(task, config, mesh), task.batches(mesh)
-        validate = _validator(task, config, mesh)
-        batch, recent, seconds, skips = batch_at(steps.start), [], 0.0, 0
+        advance, batch_at = TrainStep(task, config, mesh), task.batches(mesh)
+        with ThreadPoolExecutor(1) as pool:  # The step compiles while the samplers do.
+            pool.submit(advance.compile, state, jax.eval_shape(partial(batch_at, steps.start)))
+            validate, batch = _validator(task, config, mesh), batch_at(steps.start)
+        recent, seconds, skips = [], 0.0, 0
         for step in steps:
             began, done = time.perf_counter(), step + 1
             state, means = advance(state, batch, step)

@@ -1,13 +1,13 @@
 """The compiled parts of training. Parameters are replicated and batches are sharded."""
 
 from collections.abc import Callable
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import jax
 import jax.numpy as jnp
 import optax
 from jax.flatten_util import ravel_pytree
-from jax.sharding import Mesh, NamedSharding, PartitionSpec
+from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from jaxtyping import Array, Float, Int
 
 from experiments.training.config import TrainerConfig
@@ -25,6 +25,10 @@ class State(NamedTuple):
 
 def initial_state(parameters: Parameters, config: TrainerConfig) -> State:
     return State(parameters, build_optimizer(config).init(trainable(parameters, config.frozen)))
+
+
+def placed(shapes: Any, sharding: Sharding) -> Any:
+    return jax.tree.map(lambda x: jax.ShapeDtypeStruct(x.shape, x.dtype, sharding=sharding), shapes)
 
 
 def _micro_batches(batch: Batch, most: int) -> Batch:
@@ -85,13 +89,23 @@ def update_function(
     return update
 
 
-def train_step(
-    task: Task, config: TrainerConfig, mesh: Mesh
-) -> Callable[[State, Batch, int], tuple[State, Means]]:
-    # Compiled apart, so that a new context length does not recompile the optimiser.
-    gradient = jax.jit(gradient_function(task, config, mesh))
-    update = jax.jit(update_function(config), donate_argnums=0)
-    return lambda state, batch, step: update(state, *gradient(state.parameters, batch, step), step)
+class TrainStep:
+    """Gradient and update compile apart, so a new context length leaves the optimiser alone."""
+
+    def __init__(self, task: Task, config: TrainerConfig, mesh: Mesh) -> None:
+        self._whole = NamedSharding(mesh, PartitionSpec())
+        self._split = NamedSharding(mesh, PartitionSpec(mesh.axis_names))
+        self._gradient = jax.jit(gradient_function(task, config, mesh))
+        self._update = jax.jit(update_function(config), donate_argnums=0)
+
+    def __call__(self, state: State, batch: Batch, step: int) -> tuple[State, Means]:
+        return self._update(state, *self._gradient(state.parameters, batch, step), step)
+
+    def compile(self, state: State, batch_shapes: Batch) -> None:
+        """Do now the compiling that the first call would. Nothing runs on a device."""
+        gradient = self._gradient.lower(state.parameters, placed(batch_shapes, self._split), 0)
+        gradient.compile()
+        self._update.lower(state, *placed(gradient.out_info, self._whole), 0).compile()
 
 
 def evaluation_step(
