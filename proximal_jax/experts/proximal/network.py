@@ -21,20 +21,40 @@ MAX_DIRECT_ROWS = 8192
 """Past this, asking every block about every row would take time quadratic in the rows."""
 
 
+_VIEWS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
+"""Signs of the treatment and the outcome. Blocks take turns, so the network's quirks cancel."""
+
+
+def _encode(
+    network: PaddedNetwork, table: Study, rows: np.ndarray, turn: int
+) -> tuple[Context, int]:
+    """A block's encoding, and the sign that its effects then have."""
+    arm, direction = _VIEWS[turn % len(_VIEWS)]
+    blocks = [x[rows] for x in (table.covariates, table.treatment_proxies, table.outcome_proxies)]
+    treatment, outcome = table.treatment[rows] == (arm > 0), direction * table.outcome[rows]
+    return network.encode(blocks, treatment, outcome), arm * direction
+
+
 @dataclass(frozen=True)
 class _Blocks:
     """Encoded blocks of rows, which answer together."""
 
     network: PaddedNetwork
-    contexts: list[Context]
+    contexts: list[tuple[Context, int]]
 
     def __call__(self, inputs: Matrix) -> Posterior:
-        parts = [self.network.posterior(context, inputs) for context in self.contexts]
+        parts = [
+            self.network.posterior(block, inputs).scaled(sign) for block, sign in self.contexts
+        ]
         mean = np.mean([part.mean for part in parts], axis=0)
         sd = np.sqrt(np.mean([part.sd**2 for part in parts], axis=0))
         shape = replace(parts[0], masses=np.mean([part.masses for part in parts], axis=0))
         # Blocks share the prior's error, so their average is no surer than one of them.
         return shape.with_moments(mean, sd)
+
+    def moments(self, inputs: Matrix) -> tuple[Vector, Vector]:
+        mean, sd = np.hstack([(part.mean, part.sd) for part in map(self, query_chunks(inputs))])
+        return mean, sd
 
 
 class _Smoothed:
@@ -88,32 +108,24 @@ class NetworkExpert:
         if len(hands) > 1:
             self.reductions += (
                 f"The {study.n_rows:,} rows were dealt into {len(hands)} blocks of at most "
-                f"{capacity.rows:,}, whose estimates are averaged. Intervals are as wide as "
-                "one block's.",
+                f"{capacity.rows:,}, whose estimates are averaged. Small effects are shrunk, and "
+                "intervals are as wide, as with one block.",
             )
-
-        def encode(rows: np.ndarray) -> Context:
-            blocks = (table.covariates, table.treatment_proxies, table.outcome_proxies)
-            return network.encode(
-                [block[rows] for block in blocks], table.treatment[rows], table.outcome[rows]
-            )
-
+        contexts = (_encode(network, table, rows, turn) for turn, rows in enumerate(hands))
         inputs, is_direct = self._inputs(study.covariates), study.n_rows <= MAX_DIRECT_ROWS
         with private_cache():
             if is_direct:
-                self._answer: _Blocks | _Smoothed = _Blocks(network, [*map(encode, hands)])
-                mean, sd = _moments(self._answer, inputs)
+                self._answer: _Blocks | _Smoothed = _Blocks(network, [*contexts])
+                mean, sd = self._answer.moments(inputs)
             else:
                 mean, sd = np.empty((2, study.n_rows))
-                for rows in hands:
-                    mean[rows], sd[rows] = _moments(_Blocks(network, [encode(rows)]), inputs[rows])
+                for rows, context in zip(hands, contexts, strict=True):
+                    mean[rows], sd[rows] = _Blocks(network, [context]).moments(inputs[rows])
         self.average_effect = float(mean.mean())
 
         if study.modifiers is not None:
-            self._scores, self._answer = (
-                None,
-                _Smoothed(study.modifiers, mean, sd, is_averaging=True),
-            )
+            self._scores = None
+            self._answer = _Smoothed(study.modifiers, mean, sd, is_averaging=True)
             self.reductions += (
                 "The rows' effects were regressed on the modifiers, to average over the other "
                 "covariates. Posteriors are normal approximations.",
@@ -148,8 +160,3 @@ class NetworkExpert:
     def posteriors(self, queries: Matrix) -> Iterator[Posterior]:
         """The queries' posteriors a chunk at a time, so that memory does not grow with them."""
         return (self._answer(self._inputs(chunk)) for chunk in query_chunks(queries))
-
-
-def _moments(blocks: _Blocks, inputs: Matrix) -> tuple[Vector, Vector]:
-    mean, sd = np.hstack([(part.mean, part.sd) for part in map(blocks, query_chunks(inputs))])
-    return mean, sd

@@ -69,7 +69,7 @@ def test_every_row_of_a_long_table_reaches_the_network(n_rows, monkeypatch):
     )
     model = ProximalFM().fit(table, **roles)
     blocks, predicted = len(seen), model.predict(table)
-    assert len(np.unique(np.concatenate(seen))) == n_rows
+    assert len(np.unique(np.abs(np.concatenate(seen)))) == n_rows
     assert len(seen) == blocks  # Predicting encodes nothing again.
     assert "blocks" in model.result_.reductions[0]
     assert pehe(predicted, effect) < 0.45
