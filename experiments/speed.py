@@ -15,6 +15,7 @@ from experiments.training.devices import Accelerator
 from proximal_jax.network.model import Precision
 
 Part = Literal["predict", "gradient", "prior", "training", "memory"]
+_PRECISIONS: tuple[Precision, ...] = ("float32", "bfloat16")
 _GRADIENT_SIZE = (1056, 128, 19)
 
 
@@ -59,7 +60,7 @@ def _rows(
 
     if "predict" in parts:
         for rows in (2048, 512):
-            for dtype in sorted(get_args(Precision), reverse=True):
+            for dtype in _PRECISIONS:
                 size = (rows, 256, 15)
                 timings = own(ours.predict, *size, dtype), peer("predict", *size, dtype)
                 yield Row(f"Predict, {rows:,} rows", *timings, forward_flops(*size), dtype)
@@ -70,7 +71,8 @@ def _rows(
     if "prior" in parts:
         yield Row("Prior, per episode", own(ours.prior), peer("prior", draws))
     if "training" in parts:
-        batch, dtype = (4, "float32") if accelerator == "cpu" else (64, "bfloat16")
+        batch = 4 if accelerator == "cpu" else 64
+        dtype = "float32" if accelerator == "cpu" else "bfloat16"
         theirs, network = peer("prior", draws), peer("gradient", *_GRADIENT_SIZE, dtype)
         if theirs and network:
             theirs = theirs._replace(seconds=theirs.seconds + network.seconds)

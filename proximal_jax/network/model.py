@@ -8,7 +8,7 @@ import jax.numpy as jnp
 from flax import nnx
 from jaxtyping import Array, Bool, Float, Int
 
-from proximal_jax.layers.blocks import Linear
+from proximal_jax.layers.blocks import Block, Linear
 from proximal_jax.layers.parameters import parameter_name
 from proximal_jax.network.backbone import Backbone, Encoding, Table
 from proximal_jax.network.config import NetworkConfig
@@ -77,7 +77,7 @@ class ProximalNetwork(nnx.Module):
         self.backbone = Backbone(config, remat=remat, rngs=rngs)
         if precision == "bfloat16":
             for path, module in nnx.iter_modules(self.backbone):
-                if hasattr(module, "operands") and not {"head", "by_length"} & {*path}:
+                if isinstance(module, Linear | Block) and not {"head", "by_length"} & {*path}:
                     module.operands = precision
 
     @property

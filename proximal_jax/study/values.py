@@ -10,7 +10,7 @@ from jaxtyping import Bool, Float
 from proximal_jax.study.limits import MAX_LEVELS
 
 _MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
-_MISSING_AMONG_NUMBERS = ("", ".", "-", "?")
+_MISSING_AMONG_NUMBERS = ("", "-", "?")
 _AMOUNT = r"[-+]?[$€£]? ?\d[\d.,' ]*[%$€£]?"
 _TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 
@@ -27,7 +27,7 @@ def label_of(value: Any, *, literal: bool = False) -> str:
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
     text = "" if pd.isna(value) else " ".join(unicodedata.normalize("NFKC", str(value)).split())
-    return text if literal else "" if text.casefold() in _MISSING else text.casefold()
+    return text if literal else "" if text.casefold() in _MISSING else text.casefold().rstrip(".")
 
 
 def is_declared(column: pd.Series) -> bool:
