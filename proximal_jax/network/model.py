@@ -83,8 +83,11 @@ class ProximalNetwork(nnx.Module):
     @property
     def rounded_kernels(self) -> list[str]:
         """Names of the weights that are only ever used in bfloat16."""
-        layers = (pair for pair in nnx.iter_modules(self) if isinstance(pair[1], Linear))
-        return [parameter_name((*path, "kernel")) for path, layer in layers if layer.operands]
+        return [
+            parameter_name((*path, "kernel"))
+            for path, module in nnx.iter_modules(self)
+            if isinstance(module, Linear) and module.operands
+        ]
 
     @property
     def _activations(self) -> str:
