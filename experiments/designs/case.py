@@ -11,3 +11,5 @@ class Case(NamedTuple):
     """The keyword arguments of an estimator's `fit`."""
     queries: Float[np.ndarray, "queries covariates"]
     cate: Float[np.ndarray, " queries"]
+    cate_variance: Float[np.ndarray, " queries"] | float = 0.0
+    """The Monte Carlo variance of `cate`, where that is not exact."""
