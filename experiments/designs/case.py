@@ -13,3 +13,5 @@ class Case(NamedTuple):
     cate: Float[np.ndarray, " queries"]
     cate_variance: Float[np.ndarray, " queries"] | float = 0.0
     """The Monte Carlo variance of `cate`, where that is not exact."""
+    ate: float | None = None
+    """The true average effect: the population's, where the design knows it."""

@@ -1,17 +1,12 @@
 """Appendix D.4: one linear mechanism, seen through proxies of any quality."""
 
 import numpy as np
-from jaxtyping import Float
 from scipy.special import expit
 
 from experiments.designs.case import Case
+from experiments.designs.rotation import random_rotation
 
 QUERIES = 256
-
-
-def _rotation(rng: np.random.Generator, dimension: int) -> Float[np.ndarray, "d d"]:
-    q, r = np.linalg.qr(rng.normal(size=(dimension, dimension)))
-    return q * np.where(np.diag(r) < 0, -1, 1)
 
 
 def proxy_information_case(seed: int, *, dimension: int, information: float, n_rows: int) -> Case:
@@ -26,7 +21,7 @@ def proxy_information_case(seed: int, *, dimension: int, information: float, n_r
     x, u, w_noise, z_noise = blocks.normal(size=(total, 4, dimension)).swapaxes(0, 1)
     share = information / (2 - information)
     w, z = (
-        np.sqrt(share) * u @ _rotation(fixed, dimension).T + np.sqrt(1 - share) * error
+        np.sqrt(share) * u @ random_rotation(fixed, dimension).T + np.sqrt(1 - share) * error
         for error in (w_noise, z_noise)
     )
     x_score, u_score = x.sum(axis=1) / np.sqrt(dimension), u.sum(axis=1) / np.sqrt(dimension)
@@ -40,6 +35,5 @@ def proxy_information_case(seed: int, *, dimension: int, information: float, n_r
         "outcome_proxies": w,
         "covariates": x,
     }
-    return Case(
-        {role: column[QUERIES:] for role, column in roles.items()}, x[:QUERIES], cate[:QUERIES]
-    )
+    context = {role: column[QUERIES:] for role, column in roles.items()}
+    return Case(context, x[:QUERIES], cate[:QUERIES], ate=0.5)
