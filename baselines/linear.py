@@ -40,6 +40,7 @@ class _LinearBaseline(EffectEstimator):
             effect = replace(effect, slopes=np.linalg.lstsq(study.modifiers, varying)[0])
         self.effect_ = effect
         self.standard_error_ = effect.standard_error * abs(study.effect_unit)
+        self.classical_standard_error_ = effect.classical_standard_error * abs(study.effect_unit)
         return replace(
             result, ate=_interval(effect.average * study.effect_unit, self.standard_error_, 0.95)
         )

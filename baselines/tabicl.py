@@ -12,6 +12,7 @@ from sklearn.pipeline import make_pipeline
 from sklearn.preprocessing import PowerTransformer, StandardScaler
 from sklearn.utils.validation import check_is_fitted, validate_data
 
+from baselines.base import Unavailable
 from proximal_jax.compilation import private_cache
 from proximal_jax.layers.parameters import Parameters
 from proximal_jax.network.config import NetworkConfig
@@ -40,7 +41,10 @@ def read_checkpoint(path: str | Path | None = None) -> Any:
 @lru_cache(maxsize=1)
 def _load(checkpoint: str | Path | None) -> tuple[NetworkConfig, Parameters]:
     """Meta-learners fit many regressors, which can all share one copy of the weights."""
-    ported = as_regressor(read_checkpoint(checkpoint))
+    try:
+        ported = as_regressor(read_checkpoint(checkpoint))
+    except (ValueError, OSError) as error:
+        raise Unavailable(f"TabICL's weights are unavailable. {error}") from error
     return ported.config, jax.device_put(ported.parameters)
 
 
@@ -55,7 +59,10 @@ class TabICLRegressor(RegressorMixin, BaseEstimator):
     """
 
     def __init__(
-        self, checkpoint: str | Path | None = None, n_estimators: int = 8, random_state: int = 0
+        self,
+        checkpoint: str | Path | None = None,
+        n_estimators: int = 8,
+        random_state: int | None = 0,
     ) -> None:
         self.checkpoint = checkpoint
         self.n_estimators = n_estimators

@@ -25,6 +25,8 @@ class LinearEffect:
     slopes: Float[np.ndarray, " covariates"]
     standard_error: float
     """Of the average, robust to uneven noise (HC0) and taking the covariates as fixed."""
+    classical_standard_error: float
+    """The same, if the noise is even."""
 
     def __call__(self, covariates: Matrix) -> Float[np.ndarray, " rows"]:
         return self.average + covariates @ self.slopes
@@ -59,17 +61,20 @@ def _solve(
         raise NotEstimable("The linear model cannot tell the treatment from its other terms.")
     design, projected = regressors(interacted)
     inverse = np.linalg.pinv(projected, _RANK_TOLERANCE)
-    if round(np.sum(inverse.T * projected)) >= study.n_rows:
+    spare_rows = study.n_rows - round(np.sum(inverse.T * projected))
+    if spare_rows <= 0:
         raise NotEstimable("The linear model has as many terms as there are rows.")
     coefficients = inverse @ study.outcome
-    error = np.linalg.norm(inverse[0] * (study.outcome - design @ coefficients))
+    residuals = study.outcome - design @ coefficients
+    robust = np.linalg.norm(inverse[0] * residuals)
+    classical = np.linalg.norm(inverse[0]) * np.linalg.norm(residuals) / np.sqrt(spare_rows)
 
     n = study.covariates.shape[1]
     slopes = np.zeros(n)
     if interacted:  # The proxies' share of the effect is averaged given the covariates.
         through_proxies = extra @ coefficients[1 + n : 1 + n + extra.shape[1]]
         slopes = coefficients[1 : 1 + n] + np.linalg.lstsq(study.covariates, through_proxies)[0]
-    return LinearEffect(float(coefficients[0]), slopes, float(error))
+    return LinearEffect(float(coefficients[0]), slopes, float(robust), float(classical))
 
 
 def least_squares(study: Study, *, use_proxies: bool, interacted: bool) -> LinearEffect:
