@@ -107,7 +107,8 @@ class TunedForest(_Tuned):
 
     def _grow(self, x: Matrix, y: Vector, leaf: int, depth: int) -> list[DecisionTreeRegressor]:
         rng, ties = np.random.default_rng(self.random_state), np.random.RandomState(0)
-        x = np.asfortranarray(x, np.float32)
+        # Rounding y as well keeps its units, through its last bits, from deciding tied splits.
+        x, y = np.asfortranarray(x, np.float32), y.astype(np.float32)
         draws = (rng.integers(len(y), size=len(y)) for _ in range(self.n_trees))
         with config_context(skip_parameter_validation=True):
             return [
