@@ -2,12 +2,17 @@ import numpy as np
 import pandas as pd
 import pytest
 import statsmodels.formula.api as smf
+from statsmodels.sandbox.regression.gmm import IV2SLS, LinearIVGMM
 
 from baselines import OLS, ProximalTwoStage
 from experiments.designs.proxy_information import proxy_information_case
 from experiments.metrics import pehe
 from proximal_jax import Refusal
 from tests.tables import confounded, messy
+
+
+def summary(model):
+    return model.ate().estimate, model.classical_standard_error_, model.standard_error_
 
 
 def test_the_catheterisation_table_gives_the_reference_values(rhc_path, rhc_roles):
@@ -18,6 +23,42 @@ def test_the_catheterisation_table_gives_the_reference_values(rhc_path, rhc_role
     )
     ols = OLS(use_proxies=True, interacted=False).fit(table, **rhc_roles)
     assert ols.ate().estimate == pytest.approx(-1.28175, abs=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("outcome", "dropped", "two_stage_values", "ols_values"),
+    [
+        ("t3d30", "hema", (-1.79835, 0.43087, 0.43555), (-1.24900, 0.27547)),
+        ("followed", None, (-1.99314, 0.50461, 0.51421), (-1.32684, 0.28311)),
+    ],
+)
+def test_the_published_analyses_of_that_table_are_reproduced(
+    rhc_path, rhc_roles, outcome, dropped, two_stage_values, ols_values
+):
+    table = pd.read_csv(rhc_path)
+    table = table.assign(
+        wt0=table.wtkilo1 == 0, followed=(table.lstctdte - table.sadmdte).clip(upper=30)
+    )
+    covariates = [name for name in [*rhc_roles["covariates"], "wt0"] if name != dropped]
+    roles = rhc_roles | {"outcome": outcome, "covariates": covariates}
+    two_stage = ProximalTwoStage(interacted=False).fit(table, **roles)
+    assert summary(two_stage) == pytest.approx(two_stage_values, abs=1e-4)
+    ols = OLS(use_proxies=True, interacted=False).fit(table, **roles)
+    assert summary(ols)[:2] == pytest.approx(ols_values, abs=1e-4)
+
+
+def test_two_stage_and_its_standard_errors_match_statsmodels():
+    table, roles, _ = confounded()
+    table = table.assign(one=1.0, y=table.y * (1 + table.a))
+    design, instruments = (
+        table[["a", "one", *roles["covariates"], *roles[proxies]]].to_numpy()
+        for proxies in ("outcome_proxies", "treatment_proxies")
+    )
+    classical = IV2SLS(table.y.to_numpy(), design, instruments).fit()
+    robust = LinearIVGMM(table.y.to_numpy(), design, instruments).fit()
+    found = summary(ProximalTwoStage(interacted=False).fit(table, **roles))
+    assert found == pytest.approx((classical.params[0], classical.bse[0], robust.bse[0]))
+    assert found[1] != pytest.approx(found[2], rel=1e-3)
 
 
 def test_ols_matches_statsmodels():

@@ -8,6 +8,7 @@ import jax
 import numpy as np
 import pytest
 
+from baselines import PLearner, TLearner
 from baselines.tabicl import TabICLRegressor, read_checkpoint
 from experiments.configuration import read_config
 from experiments.port_tabicl import port
@@ -22,6 +23,7 @@ from tests.tables import confounded
 
 pytest.importorskip("tabicl", reason="The oracle needs the `peers` extra.")
 import torch
+from tabicl._model.tabicl import TabICL
 
 from experiments.benchmarks.pytorch import SETTINGS, random_tabicl
 
@@ -155,3 +157,31 @@ def test_an_unreachable_checkpoint_stops_the_run_with_both_ways_out(monkeypatch)
     monkeypatch.setattr("huggingface_hub.hf_hub_download", offline)
     with pytest.raises(ValueError, match=r"Could not fetch .* --init FILE.ckpt, or --init scratch"):
         PretrainingTask(read_config(PretrainingConfig, "paper")).init(None)
+
+
+def test_the_learners_run_on_a_checkpoint(tmp_path):
+    blocks = dict.fromkeys(["col_num_blocks", "row_num_blocks", "icl_num_blocks"], 1)
+    settings = SETTINGS | blocks | {"embed_dim": 32, "col_num_inds": 4, "num_quantiles": 9}
+    torch.manual_seed(0)
+    state = TabICL(**settings, zero_init=False).state_dict()
+    torch.save({"config": settings, "state_dict": state}, tiny := tmp_path / "tiny.ckpt")
+    table, roles, _ = confounded(80)
+    x, regressor = table[roles["covariates"]], TabICLRegressor(tiny)
+    model = TLearner("tabicl", checkpoint=tiny).fit(table, **roles)
+    study, queries = model.study_, model.read_queries_(x)
+    control, treated = (
+        regressor.fit(study.covariates[arm], study.outcome[arm]).predict(queries)
+        for arm in (~study.treatment, study.treatment)
+    )
+    np.testing.assert_allclose(model.predict(x), (treated - control) * study.effect_unit)
+    assert np.ptp(PLearner("tabicl", rank=8, checkpoint=tiny).fit(table, **roles).predict(x)) > 0
+
+
+def test_a_learner_without_weights_is_not_run(tmp_path):
+    table, roles, _ = confounded(80)
+    with pytest.raises(Refusal, match=r"model_unavailable.*absent\.ckpt"):
+        TLearner("tabicl", checkpoint=tmp_path / "absent.ckpt").fit(table, **roles)
+    lazy = PLearner("tabicl", rank=8, checkpoint=tmp_path / "absent.ckpt").fit(table, **roles)
+    with pytest.raises(Refusal, match="model_unavailable") as caught:
+        lazy.predict(table)
+    assert caught.value.result.ate is None
