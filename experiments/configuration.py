@@ -22,9 +22,11 @@ def _merge(base: dict[str, Any], changes: dict[str, Any]) -> dict[str, Any]:
     }
 
 
-def _read_table(source: str, folder: epath.Path, seen: tuple[str, ...] = ()) -> dict[str, Any]:
-    names = sorted(path.stem for path in BUNDLED.glob("*.toml"))
-    path = epath.Path(BUNDLED / f"{source}.toml" if source in names else source)
+def _read_table(
+    source: str, folder: epath.Path, bundled: Path, seen: tuple[str, ...] = ()
+) -> dict[str, Any]:
+    names = sorted(path.stem for path in bundled.glob("*.toml"))
+    path = epath.Path(bundled / f"{source}.toml" if source in names else source)
     path = path if path.is_absolute() else folder / path
     if not path.exists() or path.is_dir():
         raise ValueError(f"No config {source!r}: give a TOML file or one of {', '.join(names)}.")
@@ -33,17 +35,17 @@ def _read_table(source: str, folder: epath.Path, seen: tuple[str, ...] = ()) -> 
     table = tomllib.loads(path.read_text())
     if "base" not in table:
         return table
-    return _merge(_read_table(table.pop("base"), path.parent, (*seen, str(path))), table)
+    return _merge(_read_table(table.pop("base"), path.parent, bundled, (*seen, str(path))), table)
 
 
 def from_table(kind: type[ConfigT], table: dict[str, Any]) -> ConfigT:
     return dacite.from_dict(kind, table, dacite.Config(cast=[tuple], strict=True))
 
 
-def read_config(kind: type[ConfigT], source: str) -> ConfigT:
-    """Read a bundled config by name, or any other by path."""
+def read_config(kind: type[ConfigT], source: str, bundled: Path = BUNDLED) -> ConfigT:
+    """Read a config in `bundled` by name, or any other by path."""
     try:
-        return from_table(kind, _read_table(source, epath.Path(Path.cwd())))
+        return from_table(kind, _read_table(source, epath.Path(Path.cwd()), bundled))
     except (dacite.DaciteError, tomllib.TOMLDecodeError, TypeError) as error:
         raise ValueError(f"The config {source} is not valid: {error}.") from error
 

@@ -1,65 +1,84 @@
-"""Score the network and the linear baselines on the design of appendix D.4."""
+"""Score methods on one of the paper's experiments, and write its tables and plots.
 
-from collections import defaultdict
+The same command resumes a run, and adds methods, sizes or replicates to its folder.
+"""
+
+import sys
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Annotated
 
-import numpy as np
 import tyro
 
-from baselines import OLS, ProximalTwoStage
-from experiments import command
-from experiments.designs.proxy_information import proxy_information_case
-from experiments.metrics import pehe
-from proximal_jax import ProximalFM
+from experiments import command, diagnostics
+from experiments.configuration import read_config
+from experiments.evaluation import runner
+from experiments.evaluation.config import EXPERIMENTS, EvaluationConfig
+from experiments.evaluation.designs import build_design
+from experiments.evaluation.report import write_report
 
 
-def evaluate(
-    checkpoint: Path | None = None,
-    dimensions: tuple[int, ...] = (1, 3, 5),
-    information: float = 0.5,
-    rows: int = 512,
-    replicates: int = 50,
-    first_seed: int = 1000,
-) -> None:
-    """Print each method's mean PEHE, with its standard error, on the design of appendix D.4.
+@dataclass(frozen=True)
+class Launch:
+    config: str = "d4"
+    """d2, d2_long, calibration, calibration_prior, d4, published, validation, held_out, prefixes,
+    or a TOML file."""
+    results: Path | None = None
+    """The folder for scores, tables and plots. By default, runs/evaluation/CONFIG-SEEDS."""
+    shard: int = 0
+    shards: int = 1
+    """Run only every so many episodes, starting from --shard."""
+    merge: tuple[Path, ...] = ()
+    """Other results folders to copy in first."""
+    redo: tuple[str, ...] = ()
+    """Delete these methods' results first."""
+    fit: bool = True
+    report: bool = True
+    run: str | None = None
+    """Instead, plot the training curves of this workdir into --results, or else into its plots/."""
 
-    Args:
-        checkpoint: Weights to score in place of the shipped ones.
-        dimensions: Columns in each of the four blocks.
-        information: Share of the confounder's variance that the proxies explain.
-        rows: Rows to fit on.
-        replicates: Tables for each dimension.
-        first_seed: Seeds from 1000 are for reporting. Develop on lower ones.
-    """
-    network = ProximalFM(checkpoint)
-    methods = {
-        "ProximalFM": network,
-        "OLS, X only": OLS(),
-        "OLS, X and proxies": OLS(use_proxies=True),
-        "Proximal 2SLS": ProximalTwoStage(),
-    }
-    table: dict[str, list[str]] = defaultdict(list)
-    for dimension in dimensions:
-        scores = defaultdict(list)
-        for seed in range(first_seed, first_seed + replicates):
-            case = proxy_information_case(
-                seed, dimension=dimension, information=information, n_rows=rows
-            )
-            for name, method in methods.items():
-                scores[name].append(pehe(method.fit(**case.roles).predict(case.queries), case.cate))
-            lower, upper = network.predict_interval(case.queries, level=0.9).T
-            covered = (lower <= case.cate) & (case.cate <= upper)
-            scores["Coverage of ProximalFM's 90% intervals"].append(covered.mean())
-        for name, values in scores.items():
-            table[name].append(
-                f"{np.mean(values):.2f} ± {np.std(values) / np.sqrt(replicates):.2f}"
-            )
 
-    print("| Mean PEHE |", " | ".join(f"d = {dimension}" for dimension in dimensions), "|")
-    print("|---" * (1 + len(dimensions)) + "|")
-    for name, cells in table.items():
-        print(f"| {name} |", " | ".join(cells), "|")
+@dataclass(frozen=True)
+class Arguments:
+    launch: Annotated[Launch, tyro.conf.arg(name="")]
+    experiment: Annotated[EvaluationConfig, tyro.conf.arg(name="")]
+
+
+def parse(arguments: list[str]) -> Arguments:
+    """Read the config that the options name, then let the other options override it."""
+    launch, _ = tyro.cli(Launch, args=arguments, return_unknown_args=True, add_help=False)
+    default = Arguments(launch, read_config(EvaluationConfig, launch.config, EXPERIMENTS))
+    return tyro.cli(Arguments, args=arguments, default=default, description=__doc__)
+
+
+def evaluate(launch: Launch, config: EvaluationConfig) -> None:
+    design = build_design(config)
+    episodes = runner.plan(config, design, launch.shard, launch.shards)
+    if launch.fit and (idle := [name for name in launch.redo if name not in config.selected]):
+        raise ValueError(f"--redo would delete {', '.join(idle)}, which --select leaves out.")
+    folder = launch.results or Path(f"runs/evaluation/{Path(launch.config).stem}-{config.seeds}")
+    store = runner.open_store(folder, config, design)
+    for name in launch.redo:
+        store.forget(name)
+    for other in launch.merge:
+        store.merge(other)
+    if launch.fit:
+        runner.run(config, design, store, episodes)
+    if launch.report:
+        print(write_report(store, config, design))
+    print(f"The results are in {folder}.", file=sys.stderr)
+
+
+def main(options: list[str]) -> None:
+    arguments = parse(options)
+    launch = arguments.launch
+    if launch.run is None:
+        evaluate(launch, arguments.experiment)
+    else:
+        output = launch.results or Path(launch.run) / "plots"
+        diagnostics.plot_run(launch.run, output)
+        print(f"The plots are in {output}.", file=sys.stderr)
 
 
 if __name__ == "__main__":
-    command.run(lambda: tyro.cli(evaluate))
+    command.run(lambda: main(sys.argv[1:]))

@@ -43,8 +43,8 @@ def name_seed(name: str) -> int:
     return zlib.crc32(name.encode())
 
 
-def _files(folder: Path) -> dict[str, Path]:
-    paths = sorted([*folder.glob("*.csv"), *folder.glob("*.csv.gz")])
+def source_files(folder: str | Path) -> dict[str, Path]:
+    paths = sorted([*Path(folder).glob("*.csv"), *Path(folder).glob("*.csv.gz")])
     if not paths:
         raise ValueError(f"{folder} holds no .csv or .csv.gz file to use as a source.")
     return {path.name.removesuffix(".gz").removesuffix(".csv"): path for path in paths}
@@ -52,13 +52,13 @@ def _files(folder: Path) -> dict[str, Path]:
 
 def source_names(folder: str | Path | None = None) -> tuple[str, ...]:
     """The tables in a folder, or without one the paper's twelve, which come from OpenML."""
-    return PAPER_SOURCES if folder is None else tuple(_files(Path(folder)))
+    return PAPER_SOURCES if folder is None else tuple(source_files(folder))
 
 
 def _read(name: str, folder: str | Path | None) -> pd.DataFrame:
     if folder is None:
         return fetch_openml(name, as_frame=True).frame
-    files = _files(Path(folder))
+    files = source_files(folder)
     if name not in files:
         raise ValueError(f"{folder} has no source {name!r}. It has {', '.join(files)}.")
     return pd.read_csv(files[name])
