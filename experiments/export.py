@@ -29,7 +29,7 @@ def export(
     Args:
         workdir: The run's folder or bucket.
         output: The file to write. By default, weights.safetensors in the workdir.
-        checkpoint: 'best' has the lowest validation CRPS.
+        checkpoint: 'best' has the lowest CRPS on the validation mechanisms.
         ship: Replace the package's own weights and their manifest, in place of `output`.
     """
     folder = resolve(workdir)

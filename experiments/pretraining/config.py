@@ -19,6 +19,7 @@ class EpisodeConfig:
     queries: int = 128
     replicates: int = 250
     validation_episodes: int = 500
+    """Size of the frozen bank from the prior, which is logged and selects nothing."""
 
     def __post_init__(self) -> None:
         if len(self.context_edges) < 2 or any(a >= b for a, b in pairwise(self.context_edges)):
@@ -44,6 +45,20 @@ class EpisodeConfig:
 
 
 @dataclass(frozen=True)
+class MechanismsConfig:
+    """The bank of twelve realistic mechanisms that selects checkpoints (appendix C.4.1)."""
+
+    episodes: int = 480
+    replicates: int = 10_000
+    contraction_episodes: int = 24
+    """How many of the episodes are also scored on shorter contexts, for figure C.5."""
+
+    def __post_init__(self) -> None:
+        if min(self.episodes, self.replicates, self.contraction_episodes) < 1:
+            raise ValueError(f"Every count must be at least 1, got {self}.")
+
+
+@dataclass(frozen=True)
 class LossConfig:
     noise_aware: bool = True
     mean_penalty: float = 0.5
@@ -66,6 +81,7 @@ class PretrainingConfig(TrainerConfig):
     network: NetworkConfig = NetworkConfig()
     prior: PriorConfig = PriorConfig()
     episodes: EpisodeConfig = EpisodeConfig()
+    mechanisms: MechanismsConfig = MechanismsConfig()
     loss: LossConfig = LossConfig()
 
     @property

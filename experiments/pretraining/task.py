@@ -1,20 +1,25 @@
 """ProximalFM's loss, validation and data."""
 
 from dataclasses import dataclass
+from functools import partial
 
-import grain
 import jax
 import jax.numpy as jnp
 import numpy as np
 import optax
 from flax import nnx
-from jax.experimental import multihost_utils
 from jax.sharding import Mesh
-from jaxtyping import Array, Float, Int, Key
+from jaxtyping import Array, Int, Key
 
-from experiments.metrics import histogram_cdf, histogram_crps
+from experiments.pretraining.banks import (
+    context_sizes,
+    contraction_bank,
+    mechanism_bank,
+    prior_bank,
+)
 from experiments.pretraining.config import PretrainingConfig
-from experiments.training.task import BatchSource, Scores
+from experiments.pretraining.scores import Targets, query_scores, summarise, summarise_contraction
+from experiments.training.task import Bank, BatchSource, Scores
 from prior import Episode, sample_batch
 from prior.generator import fast_key
 from proximal_jax.layers.parameters import Parameters, parameters_of, with_parameters
@@ -24,7 +29,6 @@ from proximal_jax.network.model import ProximalNetwork, abstract_network, pack_c
 from proximal_jax.network.tabicl import as_proximal
 from proximal_jax.weights.store import load_weights
 
-Targets = Float[Array, "batch queries"]
 TRAINING_STREAM, VALIDATION_STREAM = 1, 2
 
 
@@ -92,19 +96,13 @@ class PretrainingTask:
         error = squared_error(logits, edges, target)
         scores = {"loss": nll + settings.mean_penalty * error, "nll": nll, "squared_error": error}
         scores["off_grid"] = jnp.abs(target) > edges[-1]
-        return _per_episode(scores, batch) | {"invalid": 1.0 - batch.valid}
+        extras = {"invalid": 1.0 - batch.valid, "sigma": jnp.full(batch.valid.shape, sigma)}
+        return _per_episode(scores, batch) | extras
 
     def evaluate(self, parameters: Parameters, batch: Episode) -> Scores:
+        logits, target, variance = self._predict(parameters, batch)
         edges = bin_edges(self.config.network)
-        logits, target, _ = self._predict(parameters, batch)
-        masses = jax.nn.softmax(logits)
-        level = histogram_cdf(masses, edges, target)
-        scores = {
-            "crps": histogram_crps(masses, edges, target),
-            "squared_error": squared_error(logits, edges, target),
-            "coverage_90": jnp.abs(level - 0.5) <= 0.45,
-        }
-        return _per_episode(scores, batch)
+        return query_scores(jax.nn.softmax(logits), edges, target, variance)
 
     def batches(self, mesh: Mesh) -> BatchSource:
         config, key = self.config, stream_key(TRAINING_STREAM, self.config.seed)
@@ -119,18 +117,12 @@ class PretrainingTask:
 
         return batch_at
 
-    def validation_set(self, mesh: Mesh) -> grain.MapDataset:
-        """One bank for all seeds, so that runs can be compared."""
-        episodes = self.config.episodes
-        count, edges = episodes.validation_episodes, episodes.context_edges
-        sharded = sample_batch(
-            stream_key(VALIDATION_STREAM, 0),
-            0,
-            config=self.config.prior,
-            shape=episodes.shape(edges[0], edges[-1]),
-            size=count + -count % mesh.size,
-            mesh=mesh,
-        )
-        bank = multihost_utils.process_allgather(sharded, tiled=True)
-        valid = np.flatnonzero(bank.valid[:count])
-        return grain.MapDataset.source([Episode(*(part[i] for part in bank)) for i in valid])
+    def banks(self, mesh: Mesh) -> dict[str, Bank]:
+        config = self.config
+        mechanisms, sizes = mechanism_bank(config), context_sizes(config.capacity.rows)
+        by_size = partial(summarise_contraction, sizes=sizes, edges=bin_edges(config.network))
+        return {
+            "validation": Bank(mechanisms, summarise),
+            "prior": Bank(prior_bank(stream_key(VALIDATION_STREAM, 0), config, mesh), summarise),
+            "contraction": Bank(contraction_bank(mechanisms, config), by_size),
+        }

@@ -1,6 +1,5 @@
 """The training loop: resume, step, log, validate, save, and stop cleanly when told to."""
 
-import math
 import signal
 import threading
 import time
@@ -18,28 +17,13 @@ from tqdm import tqdm
 
 from experiments.training import checkpoints
 from experiments.training.config import TrainerConfig
-from experiments.training.metrics_log import MetricsLog
-from experiments.training.step import Means, State, TrainStep, evaluation_step, initial_state
-from experiments.training.task import Task, grain_batches
+from experiments.training.metrics_log import MetricsLog, numbers_in
+from experiments.training.step import Means, State, TrainStep, initial_state
+from experiments.training.task import Task
+from experiments.training.validation import scorer
 from experiments.training.workdir import check_config, describe_run, exclusive_use
-from proximal_jax.layers.parameters import Parameters
 
 _MAX_SKIPS_IN_A_ROW = 25
-
-
-def _validator(
-    task: Task, config: TrainerConfig, mesh: Mesh
-) -> Callable[[Parameters], dict[str, float]]:
-    examples, evaluate = task.validation_set(mesh), evaluation_step(task, config, mesh)
-    batch_at = grain_batches(examples, config.batch_size, mesh)
-
-    def validate(parameters: Parameters) -> dict[str, float]:
-        batches = range(math.ceil(len(examples) / config.batch_size))
-        scores = [jax.device_get(evaluate(parameters, batch_at(index))) for index in batches]
-        # The last batch is filled up by starting over; those repeats do not count.
-        return jax.tree.map(lambda *x: float(np.concatenate(x)[: len(examples)].mean()), *scores)
-
-    return validate
 
 
 @contextmanager
@@ -97,7 +81,8 @@ def _run(
         advance, batch_at = TrainStep(task, config, mesh), task.batches(mesh)
         with ThreadPoolExecutor(1) as pool:  # The step compiles while the samplers do.
             pool.submit(advance.compile, state, jax.eval_shape(partial(batch_at, steps.start)))
-            validate, batch = _validator(task, config, mesh), batch_at(steps.start)
+            banks, batch = task.banks(mesh), batch_at(steps.start)
+        score = scorer(task, config, mesh)
         recent, seconds, skips = [], 0.0, 0
         for step in steps:
             began, done = time.perf_counter(), step + 1
@@ -119,8 +104,13 @@ def _run(
                 bar.set_postfix(loss=summary["loss"], refresh=False)
                 log.write(done, "train", summary)
             if done % every.checkpoint_every == 0 or done == config.steps:
-                scores = validate(state.parameters)
-                log.write(done, "validation", scores)
+                summaries = {
+                    name: bank.summarise(score(state.parameters, bank.examples))
+                    for name, bank in banks.items()
+                }
+                for name, summary in summaries.items():
+                    log.write(done, name, summary)
+                scores = numbers_in(summaries["validation"])
                 checkpoints.save(manager, done, state, scores, scores[task.selection_metric])
             elif is_last:
                 checkpoints.save(manager, done, state)

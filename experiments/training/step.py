@@ -115,7 +115,8 @@ def evaluation_step(
 
     def on_device(parameters: Parameters, batch: Batch) -> Scores:
         micros = _micro_batches(batch, config.execution.micro_batch)
-        return jax.tree.map(jnp.ravel, jax.lax.map(lambda m: task.evaluate(parameters, m), micros))
+        scores = jax.lax.map(lambda micro: task.evaluate(parameters, micro), micros)
+        return jax.tree.map(lambda score: jax.lax.collapse(score, 0, 2), scores)
 
     whole, split = PartitionSpec(), PartitionSpec(mesh.axis_names)
     sharded = jax.shard_map(

@@ -1,7 +1,7 @@
 """What the trainer needs to know about a network and its data."""
 
 from collections.abc import Callable
-from typing import Any, Protocol
+from typing import Any, NamedTuple, Protocol
 
 import grain
 import jax
@@ -13,15 +13,28 @@ from proximal_jax.layers.parameters import Parameters
 
 Batch = Any
 """A pytree of arrays, each with the examples along its first axis."""
-Scores = dict[str, Float[Array, " batch"]]
+Scores = dict[str, Float[Array, "batch ..."]]
+HostScores = dict[str, Float[np.ndarray, "examples ..."]]
+Summary = dict[str, Any]
+"""Numbers, which go to the metrics log, and arrays, which go to files beside it."""
 BatchSource = Callable[[int], Batch]
 """From a step to its batch, sharded over the mesh. Having no state makes resuming exact."""
+
+
+def mean_scores(scores: HostScores) -> Summary:
+    return {name: values.mean() for name, values in scores.items()}
+
+
+class Bank(NamedTuple):
+    examples: grain.MapDataset
+    """The same in every process and on every start."""
+    summarise: Callable[[HostScores], Summary] = mean_scores
 
 
 class Task(Protocol):
     @property
     def selection_metric(self) -> str:
-        """The score of `evaluate` whose lowest mean marks the best checkpoint."""
+        """The best checkpoint is lowest in this entry of the "validation" bank's summary."""
 
     def abstract_parameters(self) -> Parameters:
         """Names, shapes and types, for restoring a checkpoint."""
@@ -37,8 +50,8 @@ class Task(Protocol):
     def batches(self, mesh: Mesh) -> BatchSource:
         """An on-device sampler, or `grain_batches` of a dataset."""
 
-    def validation_set(self, mesh: Mesh) -> grain.MapDataset:
-        """Examples that are the same in every process and on every start."""
+    def banks(self, mesh: Mesh) -> dict[str, Bank]:
+        """What `evaluate` is run on before a checkpoint. Each is logged under its name."""
 
 
 def grain_batches(examples: grain.MapDataset, batch_size: int, mesh: Mesh) -> BatchSource:

@@ -29,10 +29,20 @@ def resolve(workdir: str) -> epath.Path:
     return epath.Path(workdir) if is_bucket(workdir) else epath.Path(workdir).expanduser().resolve()
 
 
-def write_whole(path: epath.Path, text: str) -> None:
+def write_whole(path: epath.Path, content: bytes) -> None:
     partial = path.with_name(f"{path.name}.partial")
-    partial.write_text(text)
+    partial.write_bytes(content)
     partial.replace(path)
+
+
+def arrays_path(workdir: epath.Path, split: str, step: int) -> epath.Path:
+    return workdir / "arrays" / f"{split}-{step}.npz"
+
+
+def read_metrics(workdir: epath.Path) -> list[dict[str, Any]]:
+    path = workdir / METRICS_FILE
+    # The last piece is empty, or a line that was cut short.
+    return [*map(json.loads, path.read_text().split("\n")[:-1])] if path.exists() else []
 
 
 def _differences(old: dict[str, Any], new: dict[str, Any], prefix: str = "") -> Iterator[str]:
@@ -77,11 +87,11 @@ def describe_run(workdir: epath.Path, config: TrainerConfig) -> None:
     multihost_utils.sync_global_devices("workdir checked")
     if jax.process_index() == 0:
         workdir.mkdir(parents=True, exist_ok=True)
-        write_whole(workdir / CONFIG_FILE, _HEADER + to_toml(config))
+        write_whole(workdir / CONFIG_FILE, (_HEADER + to_toml(config)).encode())
         versions = {name: metadata.version(name) for name in _PACKAGES}
         versions["python"] = platform.python_version()
         versions["devices"] = f"{jax.device_count()} x {jax.devices()[0].device_kind}"
-        write_whole(workdir / "versions.json", json.dumps(versions, indent=2))
+        write_whole(workdir / "versions.json", json.dumps(versions, indent=2).encode())
     multihost_utils.sync_global_devices("workdir described")
     if not multihost_utils.process_allgather((workdir / CONFIG_FILE).exists()).all():
         raise ValueError(f"Not every host sees {workdir}. Use a shared disk or a bucket.")

@@ -12,6 +12,7 @@ import jax
 import numpy as np
 import pytest
 
+from experiments.diagnostics import plot_run
 from experiments.export import export
 from proximal_jax import ProximalFM
 from proximal_jax.weights.store import load_weights
@@ -85,6 +86,17 @@ def test_a_run_learns_and_its_export_estimates(reference):
     model = ProximalFM(reference / "weights.safetensors").fit(table, **roles)
     assert np.isfinite(model.predict(table)).all()
     assert len(model.result_.reductions) == 3
+
+
+def test_the_mechanisms_select_the_checkpoint_and_the_run_can_be_plotted(reference, tmp_path):
+    lines = [*map(json.loads, (reference / "metrics.jsonl").read_text().splitlines())]
+    best = min((x for x in lines if x["split"] == "validation"), key=lambda line: line["crps"])
+    export(str(reference), tmp_path / "best")
+    assert load_weights(tmp_path / "best").card.training["validation"]["selection"] == best["crps"]
+    assert best["crps"] not in [line["crps"] for line in lines if line["split"] == "prior"]
+    assert [path.name[1] for path in plot_run(reference, tmp_path)] == [*"123456"]
+    with pytest.raises(ValueError, match="no training run"):
+        plot_run(tmp_path, tmp_path)
 
 
 def test_sigterm_saves_and_sigkill_loses_nothing_that_matters(start, reference, tmp_path):

@@ -14,7 +14,7 @@ from experiments.training import checkpoints, devices, metrics_log
 from experiments.training.config import ExecutionConfig, OptimizerConfig, TrainerConfig
 from experiments.training.loop import train
 from experiments.training.step import gradient_function
-from experiments.training.task import grain_batches
+from experiments.training.task import Bank, grain_batches
 from experiments.training.workdir import exclusive_use
 
 X = np.float32(np.random.default_rng(0).normal(size=(50, 3)))
@@ -56,8 +56,11 @@ class LeastSquares:
     def batches(self, mesh):
         return grain_batches(self._examples().shuffle(0), 8, mesh)
 
-    def validation_set(self, mesh):
-        return self._examples(self.validation_scale)
+    def banks(self, mesh):
+        return {
+            "other": Bank(self._examples(), lambda scores: {"error": 0.0, "all": scores["error"]}),
+            "validation": Bank(self._examples(self.validation_scale)),
+        }
 
 
 def mesh_of(count):
@@ -97,6 +100,8 @@ def test_validation_counts_each_example_once(tmp_path):
     parameters = run(tmp_path).parameters
     expected = np.mean((X @ parameters["slope"] + parameters["intercept"] - Y) ** 2)
     assert records(tmp_path, "validation")[-1]["error"] == pytest.approx(expected, rel=1e-4)
+    saved = np.load(tmp_path / "arrays" / "other-20.npz")["all"]
+    assert (len(saved), saved.mean()) == (50, pytest.approx(expected, rel=1e-4))
 
 
 def test_the_best_and_the_latest_checkpoints_survive_a_restart(tmp_path):

@@ -1,0 +1,32 @@
+"""Figures that need no display and touch none of Matplotlib's global state."""
+
+import io
+from collections.abc import Mapping
+from pathlib import Path
+
+import numpy as np
+from matplotlib.figure import Figure
+
+from proximal_jax.files import write_atomically
+
+REFERENCE = {"color": "0.35", "linestyle": "--", "linewidth": 1}
+
+
+def panels(
+    title: str, rows: int, columns: int, size: tuple[float, float] = (3.6, 3.0)
+) -> tuple[Figure, np.ndarray]:
+    figure = Figure((size[0] * columns, size[1] * rows + 0.3), layout="constrained")
+    figure.suptitle(title)
+    axes = figure.subplots(rows, columns, squeeze=False)
+    for panel in axes.flat:
+        panel.spines[["top", "right"]].set_visible(False)
+    return figure, axes
+
+
+def save_figures(figures: Mapping[str, Figure], folder: Path) -> list[Path]:
+    folder.mkdir(parents=True, exist_ok=True)
+    paths = [folder / f"{name}.png" for name in figures]
+    for path, figure in zip(paths, figures.values(), strict=True):
+        figure.savefig(image := io.BytesIO(), format="png", dpi=90)
+        write_atomically(path, image.getvalue())
+    return paths

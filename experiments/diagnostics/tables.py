@@ -1,0 +1,9 @@
+"""Markdown tables."""
+
+
+def markdown(corner: str, rows: dict[str, dict[str, str]]) -> str:
+    """Each row is a label and its cells by column. A missing cell is left blank."""
+    columns = [*dict.fromkeys(column for cells in rows.values() for column in cells)]
+    lines = [[corner, *columns], ["---"] * (1 + len(columns))]
+    lines += [[label, *(cells.get(name, "") for name in columns)] for label, cells in rows.items()]
+    return "\n".join(f"| {' | '.join(line)} |" for line in lines)
