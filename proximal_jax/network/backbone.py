@@ -45,14 +45,15 @@ class Encoding(NamedTuple):
 class ArmEncoder(nnx.Module):
     """Equation 32: each arm embeds the outcome in its own way."""
 
-    def __init__(self, width: int, *, rngs: nnx.Rngs) -> None:
-        self.slope = nnx.Param(0.7 * rngs.normal((2, width)))
+    def __init__(self, width: int, *, treatment_aware: bool, rngs: nnx.Rngs) -> None:
+        self.slope = nnx.Param(0.7 * rngs.normal((2 if treatment_aware else 1, width)))
         self.intercept = nnx.Param(0.7 * rngs.normal((2, width)))
 
     def __call__(self, table: Table) -> Rows:
         arm = jax.nn.one_hot(table.treatment.astype(int), 2, dtype=table.outcome.dtype)
         inputs = jnp.concatenate([arm * table.outcome[..., None], arm], axis=-1)
-        encoded = product(inputs, jnp.vstack([self.slope[...], self.intercept[...]]), arm.dtype)
+        slopes = jnp.broadcast_to(self.slope[...], self.intercept.shape)
+        encoded = product(inputs, jnp.vstack([slopes, self.intercept[...]]), arm.dtype)
         # Without the barrier, XLA works this out again for every column.
         return jax.lax.optimization_barrier(encoded.astype(arm.dtype))
 
@@ -126,7 +127,7 @@ class Backbone(nnx.Module):
         self.remat = remat
         width, wide, expansion = config.width, config.context_width, config.expansion
         self.cells = CellEmbedding(config, rngs=rngs)
-        self.cell_outcome = ArmEncoder(width, rngs=rngs)
+        self.cell_outcome = ArmEncoder(width, treatment_aware=config.treatment_aware, rngs=rngs)
         self.column_blocks = nnx.List(
             InducedBlock(config, rngs=rngs) for _ in range(config.column_blocks)
         )
@@ -138,7 +139,7 @@ class Backbone(nnx.Module):
             for _ in range(config.row_blocks)
         )
         self.row_norm = LayerNorm(width)
-        self.row_outcome = ArmEncoder(wide, rngs=rngs)
+        self.row_outcome = ArmEncoder(wide, treatment_aware=config.treatment_aware, rngs=rngs)
         self.context_blocks = nnx.List(
             Block(
                 wide,

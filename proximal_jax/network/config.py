@@ -25,6 +25,8 @@ class NetworkConfig:
     bins: int = 2000
     effect_range: float = 5.0
     """The bins span this many standard deviations of the outcome on each side of zero."""
+    treatment_aware: bool = True
+    """Each arm embeds the outcome along its own direction. If not, an arm only adds an offset."""
 
     def __post_init__(self) -> None:
         sizes = {name: size for name, size in vars(self).items() if type(size) in (int, float)}

@@ -43,6 +43,7 @@ _WITHOUT_EFFECT = {"zero_init", "recompute"}
 _FREQUENCIES = "row_interactor.tf_row.rope.freqs"
 _HEAD = ("backbone.head.output.kernel", "backbone.head.output.bias")
 _ROLES = "backbone.cells.roles"
+_SLOPES = ("backbone.cell_outcome.slope", "backbone.row_outcome.slope")
 
 
 class Rule(NamedTuple):
@@ -159,12 +160,13 @@ def as_regressor(checkpoint: Any) -> Ported:
 def as_proximal(checkpoint: Any, config: NetworkConfig) -> Ported:
     """A start for ProximalFM. What is new is zero: roles change nothing and the head is flat."""
     source = as_regressor(checkpoint)
-    free = ("bins", "effect_range", "role_embeddings", "group_offsets")
+    free = ("bins", "effect_range", "role_embeddings", "group_offsets", "treatment_aware")
     config.require_same(source.config, "The TabICL checkpoint", ignore=free)
     shapes = parameters_of(abstract_network(config))
     new: dict[str, Any] = {
         name: np.zeros(shapes[name].shape) for name in (*_HEAD, _ROLES) if name in shapes
     }
     parameters = {name: x.astype(np.float32) for name, x in (source.parameters | new).items()}
+    parameters |= {name: parameters[name][: shapes[name].shape[0]] for name in _SLOPES}
     check_parameters(parameters, abstract_network(config))
     return Ported(config, parameters, source.actions | dict.fromkeys(new, "new"))

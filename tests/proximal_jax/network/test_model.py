@@ -9,7 +9,7 @@ from jax.flatten_util import ravel_pytree
 
 from proximal_jax.layers import tiling
 from proximal_jax.layers.parameters import parameters_of, with_parameters
-from proximal_jax.network.backbone import CellEmbedding, Table
+from proximal_jax.network.backbone import ArmEncoder, CellEmbedding, Table
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.model import abstract_network, pack_columns
 
@@ -49,6 +49,15 @@ def logits(
 
 def assert_same(found, expected):
     np.testing.assert_allclose(found, expected, atol=1e-4)
+
+
+def test_the_arms_have_their_own_slopes_only_in_the_treatment_aware_encoder():
+    table = Table(VALUES[None], TREATMENT[None], OUTCOME[None], np.array([20]), None)
+    arm = TREATMENT.astype(int)
+    for treatment_aware in (True, False):
+        encoder = ArmEncoder(4, treatment_aware=treatment_aware, rngs=nnx.Rngs(0))
+        slope = encoder.slope[...][arm * treatment_aware]
+        assert_same(encoder(table)[0], slope * OUTCOME[:, None] + encoder.intercept[...][arm])
 
 
 def test_the_paper_size_has_the_parameters_of_table_c1():

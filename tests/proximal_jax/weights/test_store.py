@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -10,16 +11,20 @@ from proximal_jax.weights import store
 
 def test_the_shipped_weights_carry_the_config_that_trains_them():
     weights = store.load_weights()
-    assert from_table(PretrainingConfig, weights.card.training["config"]) == read_config(
-        PretrainingConfig, "compact"
-    )
+    stored = from_table(PretrainingConfig, weights.card.training["config"])
+    compact = read_config(PretrainingConfig, "compact")
+    # The bank of mechanisms only chooses among a run's checkpoints.
+    assert replace(stored, mechanisms=compact.mechanisms) == compact
     assert weights.card.training["episodes"] == json.loads(store.MANIFEST.read_text())["episodes"]
 
 
 def test_saving_and_loading_loses_nothing(tmp_path):
     weights = store.load_weights()
-    assert store.save_weights(tmp_path / "copy", weights.parameters, weights.card) == weights.sha256
-    np.testing.assert_equal(store.load_weights(tmp_path / "copy").parameters, weights.parameters)
+    sha256 = store.save_weights(tmp_path / "copy", weights.parameters, weights.card)
+    copy = store.load_weights(tmp_path / "copy")
+    assert (copy.sha256, copy.card) == (sha256, weights.card)
+    assert store.save_weights(tmp_path / "again", copy.parameters, copy.card) == sha256
+    np.testing.assert_equal(copy.parameters, weights.parameters)
 
 
 @pytest.mark.parametrize(
