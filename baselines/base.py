@@ -20,6 +20,7 @@ from proximal_jax.study.study import Study
 Vector = Float[np.ndarray, " rows"]
 Mask = Bool[np.ndarray, " rows"]
 _QUERY_CHUNK = 1024
+_GRIDS = {"scales", "penalties", "widths", "depths", "learning_rates", "epochs"}
 
 
 class Unavailable(ValueError):
@@ -84,6 +85,9 @@ class Baseline(EffectEstimator):
         """The effect given all of the covariates, of which there is at least one."""
 
     def _fit(self, study: Study, result: Result) -> Result:
+        for name, grid in self.get_params().items():
+            if name in _GRIDS and (np.ndim(grid) != 1 or min(grid, default=0) <= 0):
+                raise ValueError(f"{name} must be a list of positive numbers, not {grid!r}.")
         if self.max_rows is not None and study.n_rows > self.max_rows:
             reason = f"{self.method} takes at most {self.max_rows:,} rows, not {study.n_rows:,}."
             remedy = "Use a sample of the rows or, with the memory and time, raise max_rows."

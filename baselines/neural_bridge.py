@@ -52,7 +52,7 @@ class Batches(NamedTuple):
     outcome: Float[Array, "steps batch"]
     forms: Float[Array, "steps batch batch"]
     """A step's loss is `residuals @ form @ residuals`."""
-    count: int
+    n_steps: int
     """The steps after these are padding."""
 
 
@@ -83,7 +83,7 @@ def _train(state: Any, batches: Batches, rate: float, decay: float, sizes: tuple
         direction, moments = _ADAM.update(gradient, moments)
         return optax.tree.add_scale(parameters, -rate, direction), moments
 
-    return jax.lax.fori_loop(0, batches.count, step, state)
+    return jax.lax.fori_loop(0, batches.n_steps, step, state)
 
 
 class Bridge:

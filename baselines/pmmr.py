@@ -75,7 +75,7 @@ class PMMR(KernelBridge):
                 fitted = np.exp(-(across.x + across.w) / scales[0]) @ alphas
                 residuals = study.outcome[test, None] - fitted
                 loss += np.sum(residuals * (kernel @ residuals), axis=0)
-        pair, penalty = np.unravel_index(losses.argmin(), losses.shape)
+        pair, penalty = divmod(int(losses.argmin()), len(self.penalties))
         return pairs[pair], self.penalties[penalty]
 
     def _solve(self, study: Study, distances: Distances) -> tuple[float, Matrix]:

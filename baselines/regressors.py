@@ -147,7 +147,11 @@ def make_regressor(base: Any, checkpoint: str | Path | None, random_state: int |
     """One of the paper's three by name, or a copy of any scikit-learn regressor."""
     if not isinstance(base, str):
         return clone(base)
-    named = {"ridge": TunedRidge(), "forest": TunedForest(), "tabicl": TabICLRegressor(checkpoint)}
+    named: dict[str, Any] = {
+        "ridge": TunedRidge(),
+        "forest": TunedForest(),
+        "tabicl": TabICLRegressor(checkpoint),
+    }
     check_choice("The regressor", base, named)
     return named[base].set_params(random_state=random_state)
 

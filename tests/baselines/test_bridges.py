@@ -127,7 +127,7 @@ def test_nmmr_takes_adam_steps_on_equation_50(is_unbiased):
     inputs_, outcome_, *rest = (
         np.stack([x] * 7) for x in (inputs, outcome, conditions, np.arange(12) < n)
     )
-    bridge.train(Batches(inputs_, outcome_, moment_forms(*rest, is_unbiased), count=5))
+    bridge.train(Batches(inputs_, outcome_, moment_forms(*rest, is_unbiased), n_steps=5))
     np.testing.assert_allclose(bridge(inputs[:n]), network(parameters), atol=1e-4)
     assert np.abs(bridge(inputs[:n]) - start).max() > 0.1
 

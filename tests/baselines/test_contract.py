@@ -112,6 +112,13 @@ def test_an_unknown_choice_is_named(method):
         method.fit(table, **roles).predict(table)
 
 
+@pytest.mark.parametrize("grid", [(), 0.1, (0.1, -1)])
+def test_a_bad_grid_is_named(grid):
+    table, roles, _ = confounded(60)
+    with pytest.raises(ValueError, match="penalties must be a list of positive numbers"):
+        PMMR(penalties=grid).fit(table, **roles)
+
+
 def test_the_catalogue_names_real_estimators_and_parameters():
     path = Path(experiments.__file__).parent / "configs" / "methods" / "catalogue.toml"
     for entry in tomllib.loads(path.read_text())["methods"].values():
