@@ -4,11 +4,27 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
+    from proximal_jax.analysis.proximal_cate import ProximalCATE, analyze
     from proximal_jax.analysis.proximal_fm import ProximalFM
     from proximal_jax.analysis.result import Refusal
+    from proximal_jax.contract.proximal import ProximalAssumptions, ProximalQuery
 
-__all__ = ["ProximalFM", "Refusal"]
-_HOMES = {"ProximalFM": "analysis.proximal_fm", "Refusal": "analysis.result"}
+__all__ = [
+    "ProximalAssumptions",
+    "ProximalCATE",
+    "ProximalFM",
+    "ProximalQuery",
+    "Refusal",
+    "analyze",
+]
+_HOMES = {
+    "ProximalAssumptions": "contract.proximal",
+    "ProximalCATE": "analysis.proximal_cate",
+    "ProximalFM": "analysis.proximal_fm",
+    "ProximalQuery": "contract.proximal",
+    "Refusal": "analysis.result",
+    "analyze": "analysis.proximal_cate",
+}
 
 
 def __getattr__(name: str) -> Any:

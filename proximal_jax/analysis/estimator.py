@@ -1,7 +1,6 @@
 """The `fit` and `predict` that the product and every baseline share."""
 
 from abc import ABC, abstractmethod
-from dataclasses import replace
 from typing import Any, Self
 
 import numpy as np
@@ -9,22 +8,22 @@ from jaxtyping import Float
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from proximal_jax.analysis.result import AverageEffect, Refusal, Result
+from proximal_jax.analysis.result import AverageEffect, Result, refusal
 from proximal_jax.contract.proximal import ASSUMPTIONS, find_objection
-from proximal_jax.contract.status import Objection, Status
+from proximal_jax.contract.status import Status
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study, build_study
 
 
-def refusal(result: Result, objection: Objection) -> Refusal:
-    return Refusal(replace(result, **objection._asdict()))
+def blank_result(study: Study, method: str) -> Result:
+    return Result(
+        Status.ANSWER, method, study.names, study.n_rows, study.n_treated, ASSUMPTIONS, study.notes
+    )
 
 
 def admit(study: Study, method: str) -> Result:
-    """A result that still lacks its numbers, if the study passes the gates."""
-    result = Result(
-        Status.ANSWER, method, study.names, study.n_rows, study.n_treated, ASSUMPTIONS, study.notes
-    )
+    """A result that still lacks its numbers, if the study has the least that any method needs."""
+    result = blank_result(study, method)
     if objection := find_objection(study):
         raise refusal(result, objection)
     return result
@@ -74,10 +73,7 @@ class EffectEstimator(BaseEstimator, ABC):
             Refusal: The data cannot answer the question.
             ValueError: The input is malformed.
         """
-        # A failed refit must not leave the last table's answer in place.
-        for name in [name for name in vars(self) if name.endswith("_")]:
-            delattr(self, name)
-        study = build_study(
+        return self._fit_roles(
             table,
             treatment=treatment,
             outcome=outcome,
@@ -87,7 +83,16 @@ class EffectEstimator(BaseEstimator, ABC):
             modifiers=modifiers,
             treated=treated,
         )
-        self.result_ = self._fit(study, admit(study, self.method))
+
+    def _fit_roles(self, table: Any, **roles: Any) -> Self:
+        # A failed refit must not leave the last table's answer in place.
+        for name in [name for name in vars(self) if name.endswith("_")]:
+            delattr(self, name)
+        study = build_study(table, **roles)
+        return self._keep(study, self._fit(study, admit(study, self.method)))
+
+    def _keep(self, study: Study, result: Result) -> Self:
+        self.result_ = result
         self.read_queries_, self.effect_unit_ = study.read_queries, study.effect_unit
         return self
 

@@ -8,17 +8,29 @@ from typing import Any
 import numpy as np
 from jaxtyping import Float
 
-from proximal_jax.analysis.estimator import EffectEstimator, check_level, refusal
-from proximal_jax.analysis.result import AverageEffect, Result
+from proximal_jax.analysis.estimator import check_level
+from proximal_jax.analysis.gated import GatedEstimator
+from proximal_jax.analysis.result import AverageEffect, Result, refusal
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal.network import NetworkExpert, find_objection
+from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
-from proximal_jax.study.study import Study
-from proximal_jax.weights.store import WeightsError, load_weights
+from proximal_jax.weights.store import Weights, WeightsError, load_weights
 
 
-class ProximalFM(EffectEstimator):
+def trained_weights(checkpoint: str | Path | None, result: Result) -> Weights:
+    try:
+        weights = load_weights(checkpoint)
+        if not weights.card.training.get("episodes"):
+            raise WeightsError(f"{checkpoint} holds starting weights that were never trained.")
+    except WeightsError as error:
+        remedy = "Use a file written by `python -m experiments.export`, or reinstall the package."
+        raise refusal(result, Objection(Status.MODEL_UNAVAILABLE, str(error), remedy)) from error
+    return weights
+
+
+class ProximalFM(GatedEstimator):
     """Conditional effects and their posterior, from a pretrained network with nothing to tune.
 
     Args:
@@ -32,28 +44,16 @@ class ProximalFM(EffectEstimator):
         self.checkpoint = checkpoint
         self.random_state = random_state
 
-    def _fit(self, study: Study, result: Result) -> Result:
-        try:
-            weights = load_weights(self.checkpoint)
-            if not weights.card.training.get("episodes"):
-                raise WeightsError(
-                    f"{self.checkpoint} holds starting weights that were never trained."
-                )
-        except WeightsError as error:
-            remedy = (
-                "Use a file written by `python -m experiments.export`, or reinstall the package."
-            )
-            raise refusal(
-                result, Objection(Status.MODEL_UNAVAILABLE, str(error), remedy)
-            ) from error
+    def _estimate(self, nuisance: Nuisance, result: Result) -> Result:
+        study, weights = nuisance.study, trained_weights(self.checkpoint, result)
         if objection := find_objection(study, weights.card):
             raise refusal(result, objection)
         self.expert_ = NetworkExpert(study, weights)
         return replace(
             result,
-            ate=AverageEffect(self.expert_.average_effect * study.effect_unit),
+            ate=AverageEffect(float(self.expert_.row_effects.mean()) * study.effect_unit),
             reductions=self.expert_.reductions,
-            diagnostics={"weights_sha256": weights.sha256},
+            diagnostics=result.diagnostics | {"weights_sha256": weights.sha256},
         )
 
     def _predict(self, queries: Matrix) -> Float[np.ndarray, " queries"]:

@@ -1,9 +1,10 @@
 """What an analysis gives back: an answer, or a refusal."""
 
-from dataclasses import asdict, dataclass, field
+import math
+from dataclasses import asdict, dataclass, field, replace
 from typing import Any
 
-from proximal_jax.contract.status import Status
+from proximal_jax.contract.status import Objection, Status
 from proximal_jax.views.summary import summarise
 
 
@@ -12,8 +13,26 @@ class AverageEffect:
     estimate: float
     lower: float | None = None
     upper: float | None = None
+    """Both are None where the method gives no interval, and infinite where it is unbounded."""
     kind: str | None = None
     """What sort of interval the bounds are, where there is one."""
+
+
+@dataclass(frozen=True)
+class Opinion:
+    """One expert's own average effect, and its weight in the blend."""
+
+    estimate: float
+    weight: float
+    shape_weight: float
+    """In how the effect varies about its average."""
+
+
+def _finite(value: Any) -> Any:
+    """JSON has no infinity."""
+    if isinstance(value, dict):
+        return {name: _finite(item) for name, item in value.items()}
+    return None if isinstance(value, float) and not math.isfinite(value) else value
 
 
 @dataclass(frozen=True)
@@ -28,6 +47,11 @@ class Result:
     notes: tuple[str, ...]
     """What was done to the data."""
     ate: AverageEffect | None = None
+    att: AverageEffect | None = None
+    """The average effect on the treated."""
+    experts: dict[str, Opinion] = field(default_factory=dict)
+    sensitivity: dict[str, AverageEffect] = field(default_factory=dict)
+    cautions: tuple[str, ...] = ()
     reductions: tuple[str, ...] = ()
     """How a table larger than the method's own range was brought within it."""
     diagnostics: dict[str, Any] = field(default_factory=dict)
@@ -35,7 +59,7 @@ class Result:
     remedy: str | None = None
 
     def to_dict(self) -> dict[str, Any]:
-        return asdict(self) | {"status": self.status.value}
+        return _finite(asdict(self)) | {"status": self.status.value}
 
     def summary(self) -> str:
         return summarise(self.to_dict())
@@ -50,3 +74,7 @@ class Refusal(ValueError):
 
     def __str__(self) -> str:
         return f"{self.result.status}: {self.result.reason} {self.result.remedy}"
+
+
+def refusal(result: Result, objection: Objection) -> Refusal:
+    return Refusal(replace(result, **objection._asdict()))

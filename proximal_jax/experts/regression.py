@@ -99,7 +99,7 @@ class Regression:
         best = winner(pairs, max(pairs.size // 2, 1))
         return best and Term(best)
 
-    def _select(self, target: Vector, multiplier: Vector) -> tuple[list[Term], Matrix]:
+    def select(self, target: Vector, multiplier: Vector) -> tuple[list[Term], Matrix]:
         terms: list[Term] = []
         while True:
             basis = orth(multiplier[:, None] * _design(self.x, terms), rcond=1e-9)
@@ -112,7 +112,7 @@ class Regression:
     def fit(self, target: Vector, multiplier: Vector | None = None) -> tuple[Fit, Vector]:
         """Fit `target = multiplier * f(x)`. Returns f, and f at each row as fitted without it."""
         multiplier = np.ones(len(target)) if multiplier is None else multiplier
-        terms, basis = self._select(target, multiplier)
+        terms, basis = self.select(target, multiplier)
         columns = multiplier[:, None] * self.x
         columns -= basis @ (basis.T @ columns)
         remainder = target - basis @ (basis.T @ target)

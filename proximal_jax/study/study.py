@@ -10,8 +10,9 @@ from jaxtyping import Bool, Float
 from pandas.api.types import is_bool, is_list_like
 
 from proximal_jax.study import canonical, frames, limits, values
-from proximal_jax.study.coding import Coding, Matrix, NumericColumn, TextColumn
+from proximal_jax.study.coding import Coding, Feature, Matrix, NumericColumn, TextColumn
 from proximal_jax.study.frames import Columns
+from proximal_jax.study.sampling import Sampling, read_clusters, read_weights
 
 _FEW_LEVELS = 10
 
@@ -43,13 +44,18 @@ class Study:
     outcome: Float[np.ndarray, " rows"]
     modifiers: Matrix | None
     """What the effect is a function of, where that is not all of the covariates."""
+    sampling: Sampling
     effect_unit: float
     """Multiply an effect on these arrays by this, which may be negative, to get the user's."""
     read_queries: QueryReader
     names: dict[str, list[str]]
     """The user's columns in each role."""
-    covariate_names: list[str]
-    """The user's column behind each covariate feature."""
+    features: dict[str, list[Feature]]
+    """By role, the user's column behind each coded one, and its scale."""
+    covariate_columns: Columns
+    """The covariates as they were given, in the canonical order of rows."""
+    is_binary: bool
+    """Whether the outcome has two values."""
     n_treated: int
     notes: tuple[str, ...]
 
@@ -69,7 +75,7 @@ def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]
             both = " and ".join(role for role in roles if name in roles[role])
             raise ValueError(f"Column {name!r} is given as {both}. Give each column one role.")
     for role, columns in roles.items():
-        if role in ("treatment", "outcome") and len(columns) != 1:
+        if role in ("treatment", "outcome", "clusters", "weights") and len(columns) != 1:
             raise ValueError(f"{role} must be one column, not {len(columns)}.")
         if role.endswith("proxies") and not columns:
             raise ValueError(f"{role} needs at least one column.")
@@ -141,6 +147,8 @@ def build_study(
     covariates: Any = None,
     modifiers: Any = None,
     treated: Any = None,
+    clusters: Any = None,
+    weights: Any = None,
 ) -> Study:
     """Each role is column names of `table` or, where that is None, the values themselves."""
     given = {
@@ -150,7 +158,11 @@ def build_study(
         "outcome_proxies": outcome_proxies,
         "covariates": () if covariates is None else covariates,
     }
-    roles, n_rows = _gather(table, given)
+    design = {"clusters": clusters, "weights": weights}
+    roles, n_rows = _gather(table, given | {k: v for k, v in design.items() if v is not None})
+    design = {role: [*roles.pop(role).values()][0] for role in design if role in roles}
+    labels = read_clusters(design["clusters"]) if "clusters" in design else np.arange(n_rows)
+    importance = read_weights(design["weights"]) if "weights" in design else np.ones(n_rows)
     is_named, covariate_names = (
         table is not None or frames.is_table(covariates),
         [*roles["covariates"]],
@@ -173,7 +185,7 @@ def build_study(
     blocks = {role: coding.apply(roles[role], n_rows) for role, coding in codings.items()}
     features = np.hstack([*blocks.values()])
     _check_distinct(features, codings)
-    weights = canonical.row_weights(features[:, np.unique(canonical.first_copies(features))])
+    lean = canonical.row_weights(features[:, np.unique(canonical.first_copies(features))])
 
     is_subset = len(modifier_names) < len(covariate_names)
     if is_subset:
@@ -181,7 +193,7 @@ def build_study(
         codings["modifiers"] = Coding.fit(roles["modifiers"])
         blocks["modifiers"] = codings["modifiers"].apply(roles["modifiers"], n_rows)
     for role, block in blocks.items():
-        order, signs = canonical.arrangement(block, weights)
+        order, signs = canonical.arrangement(block, lean)
         if role.endswith("proxies"):  # What the covariates fix says nothing about what is hidden.
             is_free = ~canonical.is_determined(block[:, order], blocks["covariates"])
             order, signs = order[is_free], signs[is_free]
@@ -191,7 +203,7 @@ def build_study(
         )
 
     arms = blocks.pop("treatment")[:, 0] > 0
-    rows = canonical.row_order(arms, np.hstack([*blocks.values()]))
+    rows = canonical.row_order(arms, np.column_stack([*blocks.values(), importance]))
     [arm], [unit] = codings["treatment"].features, codings["outcome"].features
     query_coding = codings["modifiers" if is_subset else "covariates"]
     return Study(
@@ -201,10 +213,14 @@ def build_study(
         treatment=arms[rows],
         outcome=blocks["outcome"][rows, 0],
         modifiers=blocks["modifiers"][rows] if is_subset else None,
+        sampling=Sampling.of(importance[rows], labels[rows]),
         effect_unit=float(np.sign(arm.scale) * unit.scale),
         read_queries=QueryReader(query_coding, modifier_names, covariate_names, is_named),
-        names={role: [*map(str, columns)] for role, columns in roles.items()},
-        covariate_names=[str(feature.column) for feature in codings["covariates"].features],
+        names={role: [*map(str, columns)] for role, columns in roles.items()}
+        | {role: [str(column.name)] for role, column in design.items()},
+        features={role: coding.features for role, coding in codings.items()},
+        covariate_columns={name: column.iloc[rows] for name, column in roles["covariates"].items()},
+        is_binary=len(np.unique(blocks["outcome"])) == 2,
         n_treated=int(is_treated.sum()),
         notes=tuple(note for role in given for note in _notes(roles[role], codings[role])),
     )

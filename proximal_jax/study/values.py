@@ -15,7 +15,7 @@ _AMOUNT = r"[-+]?[$€£]? ?\d[\d.,' ]*[%$€£]?"
 _TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 
 
-def _first(column: pd.Series, where: Any) -> str:
+def first_where(column: pd.Series, where: Any) -> str:
     position = int(np.argmax(where))
     return (
         f"{str(column.iloc[position])!r} at {column.index.name or 'row'} {column.index[position]}"
@@ -40,6 +40,10 @@ def labels(column: pd.Series, *, literal: bool = False) -> np.ndarray:
     return np.array([label_of(value, literal=literal) for value in distinct], object)[codes]
 
 
+def is_yes_or_no(column: pd.Series) -> bool:
+    return all(label_of(value) in (*_TRUTH, "") for value in column.unique())
+
+
 def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
     """The numbers in a column, and where it holds something that is neither number nor missing."""
     if pd.api.types.is_datetime64_any_dtype(column):
@@ -49,7 +53,7 @@ def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarr
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
     text = pd.Series(labels(column), dtype=object)
-    if (text.isin(_TRUTH) | (text == "")).all():
+    if is_yes_or_no(column):
         text = text.map(lambda label: _TRUTH.get(label, ""))
     values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
     return values, np.isnan(values) & ~text.isin(_MISSING_AMONG_NUMBERS).to_numpy()
@@ -70,12 +74,12 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     values, is_word = _parse(column)
     if is_word.any():
         raise ValueError(
-            f"Column {column.name!r} must hold numbers, but has {_first(column, is_word)}. "
+            f"Column {column.name!r} must hold numbers, but has {first_where(column, is_word)}. "
             "Write a plain number there, or leave it empty. For categories, use words throughout."
         )
     if np.isinf(values).any():
         raise ValueError(
-            f"Column {column.name!r} has an infinite value, {_first(column, np.isinf(values))}. "
+            f"Column {column.name!r} has an infinite value, {first_where(column, np.isinf(values))}. "
             "Correct it, or remove that row."
         )
     return values

@@ -40,10 +40,17 @@ def _parser() -> argparse.ArgumentParser:
             metavar="COLUMN",
             help=description,
         )
+    roles.add_argument("--clusters", metavar="COLUMN", help="a label that dependent rows share")
+    roles.add_argument("--weights", metavar="COLUMN", help="positive sampling weights")
 
-    estimate.add_argument("--method", choices=["network"], default="network")
     estimate.add_argument(
-        "--checkpoint", type=Path, help="weights to use in place of the shipped ones"
+        "--method",
+        choices=["default", "network"],
+        default="default",
+        help="the blend of all experts, or the pretrained network alone",
+    )
+    estimate.add_argument(
+        "--checkpoint", type=Path, help="for --method network: weights in place of the shipped ones"
     )
     estimate.add_argument("--json", action="store_true", help="print the result as one JSON object")
     estimate.add_argument(
@@ -53,7 +60,7 @@ def _parser() -> argparse.ArgumentParser:
         help="write each row's effect and 90%% credible interval",
     )
     estimate.add_argument(
-        "--dry-run", action="store_true", help="check the table, without loading the network"
+        "--dry-run", action="store_true", help="run the checks on the table, and estimate nothing"
     )
     return parser
 

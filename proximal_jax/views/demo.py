@@ -5,7 +5,7 @@ from pathlib import Path
 
 import pandas as pd
 
-from proximal_jax import ProximalFM
+from proximal_jax import ProximalCATE
 
 TABLE = Path(__file__).parents[1] / "data" / "demo.csv"
 _STORY = """\
@@ -17,7 +17,7 @@ but nobody recorded frailty. Two referral notes and two bedside tests reflect it
 def run(_: Namespace) -> int:
     table = pd.read_csv(TABLE)
     print(_STORY.format(n=len(table)), flush=True)
-    model = ProximalFM().fit(
+    model = ProximalCATE().fit(
         table,
         treatment="therapy",
         outcome="recovery",
@@ -34,5 +34,9 @@ def run(_: Namespace) -> int:
     }.items():
         naive = rows.groupby("therapy").recovery.mean().diff().iloc[-1]
         print(f"{name:22}{rows.true_effect.mean():8.1f}{naive:8.1f}{rows.ours.mean():8.1f}")
-    print("\nThe naive estimate is the difference between the treated and the untreated.")
+    average = model.ate()
+    print(
+        f"\nOur 95% confidence interval for all patients is {average.lower:.1f} to {average.upper:.1f}."
+    )
+    print("The naive estimate is the difference between the treated and the untreated.")
     return 0

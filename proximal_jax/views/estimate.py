@@ -9,6 +9,7 @@ import pandas as pd
 
 import proximal_jax
 from proximal_jax.analysis.estimator import admit
+from proximal_jax.analysis.gated import check_support
 from proximal_jax.analysis.result import Refusal, Result
 from proximal_jax.files import write_atomically
 from proximal_jax.study.files import plain_name, read_table
@@ -30,14 +31,24 @@ def _estimate(arguments: Namespace) -> Result:
     if lists["modifiers"]:  # Like other names, these may be in any letter case.
         known = {plain_name(name): name for name in lists["covariates"] or ()}
         lists["modifiers"] = [known.get(plain_name(name), name) for name in lists["modifiers"]]
-    names = [arguments.treatment, arguments.outcome, *(n for x in lists.values() for n in x or ())]
-    table = read_table(arguments.file, names)
-    roles = {role: getattr(arguments, role) for role in ("treatment", "outcome", "treated")} | lists
+    given = (
+        (role, getattr(arguments, role)) for role in ("treatment", "outcome", "clusters", "weights")
+    )
+    singles = {role: name for role, name in given if name is not None}
+    table = read_table(
+        arguments.file, [*singles.values(), *(n for x in lists.values() for n in x or ())]
+    )
+    roles = singles | lists | {"treated": arguments.treated}
     if arguments.dry_run:
-        return admit(build_study(table, **roles), arguments.method)
+        study = build_study(table, **roles)
+        return check_support(study, admit(study, arguments.method))[1]
 
     print(f"Estimating from {len(table):,} rows.", file=sys.stderr)
-    model = proximal_jax.ProximalFM(arguments.checkpoint).fit(table, **roles)
+    is_network = arguments.method == "network"
+    model = (
+        proximal_jax.ProximalFM(arguments.checkpoint) if is_network else proximal_jax.ProximalCATE()
+    )
+    model.fit(table, **roles)
     if arguments.effects:
         lower, upper = model.predict_interval(table, level=0.9).T
         effects = {"effect": model.predict(table), "credible_05": lower, "credible_95": upper}
@@ -46,6 +57,14 @@ def _estimate(arguments: Namespace) -> Result:
 
 
 def run(arguments: Namespace) -> int:
+    if arguments.method == "network" and (arguments.clusters or arguments.weights):
+        raise ValueError(
+            "The network takes no --clusters or --weights. Leave out --method network."
+        )
+    if arguments.method != "network" and arguments.checkpoint:
+        raise ValueError(
+            "--checkpoint needs --method network: the blend is fitted to the shipped weights."
+        )
     if arguments.effects:
         _check_output(arguments.effects, [arguments.file, arguments.checkpoint])
     try:

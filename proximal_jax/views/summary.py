@@ -1,19 +1,77 @@
 """A result as plain text."""
 
 import textwrap
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from typing import Any
+
+_EXPERTS = {
+    "bridge": "Bayesian bridge",
+    "regression": "Regression on the proxies",
+    "mirrored_bridge": "Bayesian bridge, roles swapped",
+    "two_stage": "Proximal 2SLS",
+    "doubly_robust": "Doubly robust bridges",
+    "network": "ProximalFM network",
+}
+
+
+def _printable(text: str) -> str:
+    """Column names are the user's text, and must not act as terminal control codes."""
+    return "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
 
 
 def _wrapped(text: str, first: str) -> str:
-    # Column names are the user's text, and must not act as terminal control codes.
-    printable = "".join(c if c.isprintable() else repr(c)[1:-1] for c in text)
-    return textwrap.fill(printable, 100, initial_indent=first, subsequent_indent=" " * len(first))
+    return textwrap.fill(
+        _printable(text), 100, initial_indent=first, subsequent_indent=" " * len(first)
+    )
 
 
 def _section(title: str, items: Iterable[str]) -> list[str]:
     lines = [_wrapped(item, "  - ") for item in items]
     return ["", title, *lines] if lines else []
+
+
+def _table(title: str, rows: dict[str, tuple[float, str]]) -> list[str]:
+    width = max((len(_printable(name)) for name in rows), default=0)
+    lines = [
+        f"  {_printable(name):{width}} {value:#10.3g}   {rest}"
+        for name, (value, rest) in rows.items()
+    ]
+    return ["", title, *lines] if lines else []
+
+
+def _bounds(effect: dict[str, Any]) -> str:
+    if effect["lower"] is None:
+        return "unbounded"
+    return f"{effect['lower']:#.3g} to {effect['upper']:#.3g}"
+
+
+def _headline(name: str, effect: dict[str, Any]) -> str:
+    interval = (
+        f"95% {effect['kind']} interval {_bounds(effect)}"
+        if effect["kind"]
+        else "this method gives no interval"
+    )
+    return f"{name}: {effect['estimate']:#.3g} ({interval})"
+
+
+def _p(value: float) -> str:
+    return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
+
+
+def _checks(found: dict[str, Any]) -> Iterator[str]:
+    if "association_p" not in found:
+        return
+    yield f"Overlap: the covariates all but decide the treatment for {found['lopsided_share']:.1%} of rows."
+    correlations = ", ".join(f"{value:.2f}" for value in found["canonical_correlations"][:8])
+    yield (
+        f"Association between the two sets of proxies: {_p(found['association_p'])}; canonical "
+        f"correlations {correlations}, of which {found['proxy_rank']} clear of zero; "
+        f"Cragg-Donald F = {found['strength']:.1f}."
+    )
+    if found.get("over_identification_p") is not None:
+        yield f"Agreement among the treatment proxies (over-identification): {_p(found['over_identification_p'])}."
+    if found.get("constant_effect_p") is not None:
+        yield f"Test that the effect is the same at all modifiers: {_p(found['constant_effect_p'])}."
 
 
 def summarise(result: dict[str, Any]) -> str:
@@ -31,22 +89,38 @@ def summarise(result: dict[str, Any]) -> str:
             _wrapped(result["reason"], ""),
             _wrapped(result["remedy"], ""),
         ]
-    elif ate := result["ate"]:
-        has_bounds = ate["lower"] is not None
-        interval = (
-            f"{ate['kind']} interval {ate['lower']:.4g} to {ate['upper']:.4g}"
-            if has_bounds
-            else "this method gives no interval"
-        )
-        head = [f"Average treatment effect: {ate['estimate']:.4g} ({interval})"]
+    elif result["ate"]:
+        names = {"ate": "Average treatment effect", "att": "Effect on the treated"}
+        head = [_headline(name, result[key]) for key, name in names.items() if result[key]]
     else:
         head = ["The table can be analysed. Nothing was estimated."]
+    experts = {
+        _EXPERTS[name]: (opinion["estimate"], f"{opinion['weight']:4.0%}")
+        for name, opinion in result["experts"].items()
+    }
+    sensitivity = {
+        name: (effect["estimate"], _bounds(effect))
+        for name, effect in result["sensitivity"].items()
+    }
+    erasing = result["diagnostics"].get("erasing_effects", {})
     return "\n".join(
         [
             *head,
             "",
             *(_wrapped(text, f"{name.capitalize():19}") for name, text in facts.items()),
-            *_section("Reductions", result["reductions"]),
+            *_section("Cautions", result["cautions"]),
+            *_section("Checks", _checks(result["diagnostics"])),
+            *_table("Each expert's average effect, and its weight", experts),
+            *_table("Sensitivity: linear fits, with 95% intervals", sensitivity),
+            *_table(
+                "A direct effect on the outcome that would erase the finding",
+                {
+                    name: (size, "per SD of this proxy")
+                    for name, size in erasing.items()
+                    if size is not None
+                },
+            ),
+            *_section("Method", result["reductions"]),
             *_section("Done to the data", result["notes"]),
             *_section("Assumptions (declared, not tested)", result["assumptions"]),
         ]

@@ -11,7 +11,7 @@ import numpy as np
 import safetensors
 import safetensors.numpy
 
-from proximal_jax.files import write_atomically
+from proximal_jax.files import checksum, write_atomically
 from proximal_jax.layers.parameters import Parameters, check_parameters
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.model import abstract_network
@@ -51,18 +51,11 @@ class Weights:
     sha256: str
 
 
-def _digest(tensors: dict[str, Any], card: str) -> str:
-    digest = hashlib.sha256(card.encode())
-    for name in sorted(tensors):
-        digest.update(name.encode() + tensors[name].tobytes())
-    return digest.hexdigest()
-
-
 def save_weights(path: Path, parameters: Parameters, card: Card) -> str:
     """Write a weights file, and return its SHA-256."""
     tensors = {name: np.ascontiguousarray(value, np.float32) for name, value in parameters.items()}
     text = json.dumps(asdict(card))
-    header = {"format": FORMAT_VERSION, "card": text, "digest": _digest(tensors, text)}
+    header = {"format": FORMAT_VERSION, "card": text, "digest": checksum(tensors, text)}
     # A single metadata entry, since several would be written in a random order.
     content = safetensors.numpy.save(tensors, {"proximal_jax": json.dumps(header)})
     write_atomically(path, content)
@@ -81,7 +74,7 @@ def _read(path: Path, expected_sha256: str | None) -> Weights:
     if header["format"] > FORMAT_VERSION:
         raise ValueError(f"its format, {header['format']}, needs a later release of proximal-jax")
     tensors: dict[str, Any] = safetensors.numpy.load(content)
-    if _digest(tensors, header["card"]) != header["digest"]:
+    if checksum(tensors, header["card"]) != header["digest"]:
         raise ValueError("its contents do not match their checksum")
     strict = dacite.Config(cast=[tuple], strict=True)
     card = dacite.from_dict(Card, json.loads(header["card"]), strict)

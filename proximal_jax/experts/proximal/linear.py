@@ -34,7 +34,7 @@ class LinearEffect:
 
 def _design(study: Study, extra: Matrix, interacted: bool) -> Matrix:
     arm, controls = study.treatment[:, None] * 1.0, np.hstack([study.covariates, extra])
-    return np.hstack(
+    return np.sqrt(study.sampling.weights)[:, None] * np.hstack(
         [arm, arm * controls[:, : None if interacted else 0], np.ones_like(arm), controls]
     )
 
@@ -64,8 +64,9 @@ def _solve(
     spare_rows = study.n_rows - round(np.sum(inverse.T * projected))
     if spare_rows <= 0:
         raise NotEstimable("The linear model has as many terms as there are rows.")
-    coefficients = inverse @ study.outcome
-    residuals = study.outcome - design @ coefficients
+    outcome = np.sqrt(study.sampling.weights) * study.outcome
+    coefficients = inverse @ outcome
+    residuals = outcome - design @ coefficients
     robust = np.linalg.norm(inverse[0] * residuals)
     classical = np.linalg.norm(inverse[0]) * np.linalg.norm(residuals) / np.sqrt(spare_rows)
 

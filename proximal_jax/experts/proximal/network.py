@@ -16,7 +16,6 @@ from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
 from proximal_jax.weights.store import Card, Weights
 
-_ROWS_PER_PROXY = 5
 MAX_DIRECT_ROWS = 8192
 """Past this, asking every block about every row would take time quadratic in the rows."""
 
@@ -83,14 +82,6 @@ def find_objection(study: Study, card: Card) -> Objection | None:
             f"can only express effects of up to {card.network.effect_range:g}.",
             "Check the outcome for errors, or put it on a log scale.",
         )
-    proxies = (study.treatment_proxies.shape[1], study.outcome_proxies.shape[1])
-    if max(proxies) > card.capacity.proxies and study.n_rows < _ROWS_PER_PROXY * sum(proxies):
-        return Objection(
-            Status.UNSUPPORTED,
-            f"{study.n_rows} rows are too few to combine {sum(proxies)} coded proxy columns.",
-            f"Name at most {card.capacity.proxies} in each role, or bring "
-            f"{_ROWS_PER_PROXY * sum(proxies)} rows.",
-        )
     return None
 
 
@@ -121,7 +112,7 @@ class NetworkExpert:
                 mean, sd = np.empty((2, study.n_rows))
                 for rows, context in zip(hands, contexts, strict=True):
                     mean[rows], sd[rows] = _Blocks(network, [context]).moments(inputs[rows])
-        self.average_effect = float(mean.mean())
+        self.row_effects = mean
 
         if study.modifiers is not None:
             self._scores = None
@@ -140,7 +131,7 @@ class NetworkExpert:
     def _narrow(self, study: Study, covariates: int, proxies: int) -> Study:
         if (count := study.covariates.shape[1]) > covariates:
             study, self._scores = reduction.reduce_covariates(study, covariates)
-            kept = dict.fromkeys(study.covariate_names[index] for index in self._scores.kept)
+            kept = dict.fromkeys(study.features["covariates"][i].column for i in self._scores.kept)
             passed = [*self._scores.scores, *(f"the effect modifier {name}" for name in kept)]
             self.reductions += (
                 f"The {count} coded covariates were regressed out of the outcome and the proxies. "

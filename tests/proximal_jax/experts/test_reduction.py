@@ -38,7 +38,7 @@ def test_the_reduction_finds_what_modifies_the_effect_among_50_covariates(modifi
     study = build_study(table, **roles)
     reduced, scores = reduction.reduce_covariates(study, 6)
     assert reduced.covariates.shape[1] <= 6
-    assert {study.covariate_names[index] for index in scores.kept} == expected
+    assert {study.features["covariates"][index].column for index in scores.kept} == expected
 
 
 def test_the_reduction_still_adjusts_for_confounding_spread_over_every_covariate():

@@ -1,0 +1,1 @@
+"""What `python -m experiments.calibrate` simulates and fits."""

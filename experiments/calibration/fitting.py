@@ -1,0 +1,95 @@
+"""Choosing the constants, given the experts' records."""
+
+import numpy as np
+from jaxtyping import Float
+from scipy import stats
+from scipy.optimize import minimize
+
+from experiments.calibration.records import Record
+from proximal_jax.experts.proximal.panel import LEVEL_EXPERTS, SHAPE_EXPERTS
+from proximal_jax.router.blend import BlendRule, Trust, weigh
+from proximal_jax.router.calibration import Widths
+
+Errors = Float[np.ndarray, "tables queries"]
+LEVEL = 0.9
+_NEGLIGIBLE = 0.03
+"""An error, in standard deviations of the outcome, below which gains hardly count."""
+_START = Trust(-1.0, -0.3, -1.0)
+_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-4.0, -0.5))
+"""The last two keep the blend consistent: a biased expert's pull shrinks with the bridge's error."""
+_RIDGE = 1e-4
+
+
+def _stacked(records: list[Record]) -> Record:
+    return Record(*map(np.array, zip(*records, strict=True)))
+
+
+def _rule(constants: np.ndarray) -> BlendRule:
+    trust = [Trust(*row) for row in constants.reshape(-1, 3).tolist()]
+    level, shape = trust[: len(LEVEL_EXPERTS)], trust[len(LEVEL_EXPERTS) :]
+    return BlendRule(
+        dict(zip(LEVEL_EXPERTS, level, strict=True)), dict(zip(SHAPE_EXPERTS, shape, strict=True))
+    )
+
+
+def _errors(rule: BlendRule, tables: Record) -> Errors:
+    level = weigh(np.array([*rule.level.values()]), tables.level_distances, tables.rows)
+    shape = weigh(np.array([*rule.shape.values()]), tables.shape_distances, tables.rows)
+    shift = np.sum(level * tables.level_gaps, axis=1, keepdims=True)
+    return tables.error + shift + np.einsum("te,teq->tq", shape, tables.shape_gaps)
+
+
+def _rmse(errors: Errors) -> Float[np.ndarray, " tables"]:
+    return np.sqrt(np.mean(errors**2, axis=1))
+
+
+def fit_rule(records: list[Record]) -> BlendRule:
+    """Errors count by their logarithm, so that easy and hard tables have an equal say."""
+    tables, experts = _stacked(records), len(LEVEL_EXPERTS) + len(SHAPE_EXPERTS)
+    start = np.tile(_START, experts)
+
+    def loss(constants: np.ndarray) -> float:
+        error = np.log(_rmse(_errors(_rule(constants), tables)) + _NEGLIGIBLE).mean()
+        return error + _RIDGE * np.sum((constants - start) ** 2)
+
+    return _rule(minimize(loss, start, method="L-BFGS-B", bounds=_BOUNDS * experts).x.round(3))
+
+
+def fit_widths(rule: BlendRule, size: int, records: list[Record]) -> Widths:
+    """Student's likelihood sets the parts' weights and the tails; the errors' quantile, the scale."""
+    tables = _stacked(records)
+    errors = _errors(rule, tables)
+
+    def sd(weights: np.ndarray) -> Errors:
+        return np.sqrt(np.einsum("p,tpq->tq", weights, tables.variances) + 1e-12)
+
+    def loss(constants: np.ndarray) -> float:
+        return -stats.t.logpdf(errors, 1 / constants[-1], scale=sd(constants[:-1])).mean()
+
+    # The posterior's own two parts always count.
+    bounds = [(0.3, 5.0), (0.3, 5.0), (0.0, 5.0), (0.0, 5.0), (0.02, 0.3)]
+    *weights, tails = minimize(loss, [1.0, 1.0, 0.1, 0.1, 0.1], method="L-BFGS-B", bounds=bounds).x
+    # Split conformal's finite-sample rule, counting tables: the rows of one are not independent.
+    level = min(LEVEL * (1 + 1 / len(records)), 1.0)
+    scale = np.quantile(np.abs(errors) / sd(np.array(weights)), level) / stats.t.ppf(
+        (1 + LEVEL) / 2, 1 / tails
+    )
+    return Widths(
+        size, (np.array(weights) * scale**2).round(4).tolist(), round(float(1 / tails), 2)
+    )
+
+
+def report(rule: BlendRule, records: dict[int, list[Record]]) -> str:
+    lines = [
+        "| Rows | Tables | RMSE of the bridge | Of the blend | Of the blend without the network |",
+        "|---" * 5 + "|",
+    ]
+    silent = {"network": Trust(-np.inf, 0.0, -1.0)}
+    without = BlendRule(rule.level | silent, rule.shape | silent)
+    for size, found in records.items():
+        tables = _stacked(found)
+        errors = (tables.error, _errors(rule, tables), _errors(without, tables))
+        lines.append(
+            f"| {size:,} | {len(found)} | {' | '.join(f'{_rmse(e).mean():.3f}' for e in errors)} |"
+        )
+    return "\n".join(lines)

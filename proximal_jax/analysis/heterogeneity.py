@@ -1,0 +1,185 @@
+"""Confidence statements about how the effect varies, from a debiased score for each row."""
+
+from collections.abc import Hashable, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple, Self
+
+import numpy as np
+import pandas as pd
+from jaxtyping import Float
+from scipy.special import chdtrc, stdtr
+
+from proximal_jax.analysis.averages import Average
+from proximal_jax.experts.proximal.bridge import Bridge
+from proximal_jax.experts.proximal.nuisance import Nuisance
+from proximal_jax.experts.proximal.robust import whiten
+from proximal_jax.study import values
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.frames import no_such_column
+from proximal_jax.study.sampling import Sampling, Vector
+
+_FEW_VALUES, _FEWEST_IN_ARM = 6, 5
+_MISSING = "(missing)"
+
+
+class Covariate(NamedTuple):
+    values: Vector
+    """Numbers, which are NaN where missing, or else positions in `levels`."""
+    levels: list[str] | None
+
+    @classmethod
+    def read(cls, column: pd.Series) -> Self:
+        if column.dtype.kind in "iufmM" or not (
+            values.is_text(column) or values.is_yes_or_no(column)
+        ):
+            return cls(values.numbers(column), None)
+        keys, spellings = (
+            values.labels(column, literal=x) for x in (values.is_declared(column), True)
+        )
+        codes, _ = pd.factorize(keys, sort=True)
+        levels = pd.Series(np.where(keys == "", _MISSING, spellings)).groupby(codes).min()
+        return cls(codes.astype(float), levels.tolist())
+
+    def groups(self, cuts: Sequence[float] | None) -> pd.Categorical:
+        if self.levels is not None:
+            if cuts is not None:
+                raise ValueError("`cuts` is for a numeric covariate, and this one is text.")
+            return pd.Categorical.from_codes(self.values.astype(int), self.levels)
+        known = self.values[~np.isnan(self.values)]
+        if cuts is None and len(np.unique(known)) <= _FEW_VALUES:
+            groups = pd.Categorical(self.values)
+        else:
+            cuts = np.quantile(known, [0.25, 0.5, 0.75]) if cuts is None else cuts
+            groups = pd.cut(self.values, [-np.inf, *np.unique(cuts), np.inf], right=False)
+        return groups.add_categories(_MISSING).fillna(_MISSING).remove_unused_categories()
+
+    def terms(self, name: Hashable) -> dict[Hashable, Vector]:
+        if self.levels is not None:
+            return {
+                f"{name}: {level} against {self.levels[0]}": self.values == code
+                for code, level in enumerate(self.levels)
+                if code
+            }
+        is_missing = np.isnan(self.values)
+        if is_missing.all():
+            return {}
+        filled = np.where(is_missing, self.values[~is_missing].mean(), self.values)
+        return {name: filled} | ({f"{name}: {_MISSING}": is_missing} if is_missing.any() else {})
+
+
+@dataclass(frozen=True)
+class Scores:
+    """One entry for each row of the fitted table."""
+
+    scores: Vector
+    """They average to the effect, within any group that the covariates define."""
+    inflation: Vector
+    """Makes up for what a row's score loses to being fitted."""
+    doubt: Matrix
+    """How each score moves with independent, standard errors in the bridge's slopes."""
+    treatment: np.ndarray
+    sampling: Sampling
+    covariates: dict[Hashable, Covariate]
+
+    @classmethod
+    def of(cls, nuisance: Nuisance, bridge: Bridge) -> Self:
+        study, w = nuisance.study, nuisance.outcome_proxies
+        inverse = nuisance.surprise / (nuisance.propensity * (1 - nuisance.propensity))
+        linear = w.groups == 0
+        spectrum, directions = np.linalg.eigh(bridge.slope_covariance[linear][:, linear])
+        root = w.whitener[: w.width, linear] @ (directions * np.sqrt(np.maximum(spectrum, 0)))
+        return cls(
+            scores=nuisance.features @ bridge.effect + inverse * bridge.residuals,
+            inflation=1 / np.sqrt(1 - bridge.leverage),
+            doubt=inverse[:, None] * (w.linear @ root),
+            treatment=study.treatment,
+            sampling=study.sampling,
+            covariates={name: Covariate.read(x) for name, x in study.covariate_columns.items()},
+        )
+
+    def _covariate(self, name: Hashable) -> Covariate:
+        if not isinstance(name, Hashable) or name not in self.covariates:
+            raise ValueError(f"Name one of the covariates. {no_such_column(name, self.covariates)}")
+        return self.covariates[name]
+
+    def _covariance(self, contrasts: Matrix, residuals: Vector) -> Matrix:
+        """Of weighted sums of the scores, with one column of `contrasts` for each."""
+        through_slopes = contrasts.T * self.sampling.weights @ self.doubt
+        own = self.sampling.variance(contrasts * (residuals * self.inflation)[:, None])
+        return own + through_slopes @ through_slopes.T
+
+    def _regress(self, columns: Matrix) -> tuple[Matrix, Vector]:
+        """The contrasts that give the slopes on centred columns, and residuals widened as in HC3."""
+        weights = self.sampling.weights
+        columns = columns - self.sampling.mean(columns)
+        sizes = np.abs(columns).max(axis=0) + 1e-300
+        contrasts = (
+            columns
+            / sizes
+            @ np.linalg.pinv(columns.T * weights @ columns / np.outer(sizes, sizes), 1e-12)
+            / sizes
+        )
+        fitted = self.sampling.mean(self.scores) + columns @ (weights * self.scores @ contrasts)
+        leverage = weights * np.einsum("ij,ij->i", contrasts, columns)
+        return contrasts, (self.scores - fitted) / (1 - np.minimum(leverage, 0.9))
+
+    def constant_effect_p(self, features: Matrix) -> float | None:
+        """A score test that the effect is unrelated to all of these features."""
+        centred = whiten(features - self.sampling.mean(features), self.sampling.weights)
+        if not centred.size:
+            return None
+        deviations = self.scores - self.sampling.mean(self.scores)
+        moments = self.sampling.weights * deviations @ centred
+        statistic = moments @ np.linalg.lstsq(self._covariance(centred, deviations), moments)[0]
+        return float(chdtrc(centred.shape[1], statistic))
+
+    def projection(self, names: Sequence[Hashable], level: float, unit: float) -> pd.DataFrame:
+        terms = {k: v for name in names for k, v in self._covariate(name).terms(name).items()}
+        columns = np.array([*terms.values()], float).reshape(len(terms), len(self.scores)).T
+        spread = columns.std(axis=0)
+        if (
+            not terms
+            or not spread.all()
+            or np.linalg.matrix_rank((columns - columns.mean(axis=0)) / spread, rtol=1e-6)
+            < len(terms)
+        ):
+            raise ValueError(
+                f"Cannot project on {[*names]}. Name covariates that vary, and that do not fix one another."
+            )
+        contrasts, residuals = self._regress(columns)
+        slopes = unit * self.sampling.weights * self.scores @ contrasts
+        errors = abs(unit) * np.sqrt(np.diag(self._covariance(contrasts, residuals)))
+        reach = self.sampling.critical_value(level) * errors
+        p = 2 * stdtr(self.sampling.degrees_of_freedom, -np.abs(slopes / errors))
+        return pd.DataFrame(
+            {"estimate": slopes, "lower": slopes - reach, "upper": slopes + reach, "p": p}, [*terms]
+        )
+
+    def subgroups(
+        self,
+        name: Hashable,
+        cuts: Sequence[float] | None,
+        average: Average,
+        level: float,
+        unit: float,
+    ) -> pd.DataFrame:
+        """Each group is the average effect plus its own difference from it, with both errors."""
+        groups, weights = self._covariate(name).groups(cuts), self.sampling.weights
+        members: Float[np.ndarray, "rows groups"] = np.eye(len(groups.categories))[groups.codes]
+        contrasts = members / (weights @ members) - 1 / weights.sum()
+        variances = np.diag(self._covariance(contrasts, self._regress(members)[1]))
+        rows = []
+        for member, shift, variance in zip(
+            members.T, weights * self.scores @ contrasts, variances, strict=True
+        ):
+            in_arms = (
+                len(np.unique(self.sampling.clusters[(member > 0) & (self.treatment == arm)]))
+                for arm in (False, True)
+            )
+            effect = average.shifted(
+                shift, variance if min(in_arms) >= _FEWEST_IN_ARM else np.inf
+            ).at(level, unit)
+            rows.append((int(member.sum()), effect.estimate, effect.lower, effect.upper))
+        return pd.DataFrame(
+            rows, pd.Index(groups.categories, name=name), ["rows", "estimate", "lower", "upper"]
+        )

@@ -1,0 +1,157 @@
+"""From a study that passed the gates to its result: experts, blend and intervals."""
+
+from dataclasses import dataclass, replace
+from typing import NamedTuple
+
+import numpy as np
+
+from proximal_jax.analysis import sensitivity
+from proximal_jax.analysis.averages import Average, Partialled, average_effects
+from proximal_jax.analysis.curve import Curve, Extent
+from proximal_jax.analysis.heterogeneity import Scores
+from proximal_jax.analysis.result import Opinion, Result
+from proximal_jax.contract.support import LEVEL
+from proximal_jax.experts.basis import Curves
+from proximal_jax.experts.proximal.bridge import Bridge, Coefficients, fit_bridge
+from proximal_jax.experts.proximal.nuisance import Nuisance
+from proximal_jax.experts.proximal.panel import LEVEL_EXPERTS, as_opinion, classical_opinions
+from proximal_jax.router.blend import Blend, blend
+from proximal_jax.router.calibration import Calibration, read_calibration, variance_parts
+from proximal_jax.study.coding import Matrix
+
+_DISAGREEMENT = 3.0
+
+
+@dataclass(frozen=True)
+class Answer:
+    """All that a fitted model knows, in the study's units."""
+
+    curve: Curve
+    extent: Extent
+    average: Average
+    treated_average: Average
+    scores: Scores | None
+    """The only part that holds rows of the table."""
+
+
+class Consultation(NamedTuple):
+    bridge: Bridge
+    opinions: dict[str, Coefficients]
+    second_moments: Matrix
+    """Of the basis, over the table's rows."""
+    notes: tuple[str, ...]
+
+
+def _network_opinion(
+    nuisance: Nuisance, result: Result, calibration: Calibration
+) -> Coefficients | str:
+    """Or why the network steps aside."""
+    study, most = nuisance.study, calibration.network_range
+    proxies = max(study.treatment_proxies.shape[1], study.outcome_proxies.shape[1])
+    sizes = {"rows": study.n_rows, "covariates": study.covariates.shape[1], "proxies": proxies}
+    if beyond := [f"{most[name]:,} {name}" for name in sizes if sizes[name] > most[name]]:
+        return f"it was validated on up to {' and '.join(beyond)}"
+    if not study.sampling.is_simple:
+        return "it takes no clusters or weights"
+    # Importing JAX would take longer than all the rest of a fit that does not need it.
+    from proximal_jax.analysis.proximal_fm import trained_weights
+    from proximal_jax.experts.proximal.network import NetworkExpert, find_objection
+
+    weights = trained_weights(None, result)
+    if weights.sha256 != calibration.weights_sha256:
+        return "the blend was calibrated on other weights"
+    if find_objection(study, weights.card):
+        return "the arms differ by more than it can express"
+    return as_opinion(nuisance, NetworkExpert(replace(study, modifiers=None), weights).row_effects)
+
+
+def consult(nuisance: Nuisance, result: Result, calibration: Calibration) -> Consultation:
+    bridge = fit_bridge(nuisance)
+    opinions, notes = classical_opinions(nuisance, bridge), ()
+    network = _network_opinion(nuisance, result, calibration)
+    if isinstance(network, str):
+        notes = (f"The network stepped aside, as {network}. The classical experts answered.",)
+    else:
+        opinions["network"] = network
+    return Consultation(
+        bridge, opinions, nuisance.by_covariates.gram / nuisance.effective_rows, notes
+    )
+
+
+def _cautions(blended: Blend, average: Average) -> list[str]:
+    found, confidence = [], average.confidence
+    distance = blended.distances.level[LEVEL_EXPERTS.index("doubly_robust")]
+    if _DISAGREEMENT**2 < distance < np.inf:
+        found.append(
+            f"The two bridge estimators differ by {np.sqrt(distance):.1f} standard errors. One of "
+            "their models fits poorly, or the proxies are too weak for the doubly robust one."
+        )
+    if (p := confidence.over_identification_p) is not None and p < LEVEL:
+        found.append(
+            "The treatment proxies disagree about the bridge (over-identification p = "
+            f"{p:.2g}). One may affect the outcome directly, or the "
+            "outcome proxies may miss part of the confounder."
+        )
+    if confidence.spare < 0:
+        found.append(
+            "The outcome proxies differ between the arms in more ways than the treatment proxies "
+            "can account for, so the interval is unbounded. Name another treatment proxy."
+        )
+    elif np.isinf(confidence.bounds(0.95)).any():
+        found.append("The proxies are too weak to bound the average effect at 95%.")
+    return found
+
+
+def _test_features(modifiers: Matrix, rows: float) -> Matrix:
+    """Lines, and a bend in each column where the rows can afford it."""
+    count = modifiers.shape[1] if 20 * modifiers.shape[1] <= rows else 0
+    bends = (Curves.fit(modifiers, column, 3)(modifiers)[:, :1] for column in range(count))
+    return np.hstack([modifiers, *bends])
+
+
+def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
+    study, rows, calibration = nuisance.study, nuisance.effective_rows, read_calibration()
+    bridge, opinions, second_moments, notes = consult(nuisance, result, calibration)
+    blended = blend(calibration.rule, opinions, bridge, second_moments, rows)
+
+    limit = float(np.ptp(study.outcome)) if study.is_binary else np.inf
+    weights, tails = calibration.widths_at(rows)
+    covariance = np.tensordot(weights, variance_parts(bridge, second_moments), 1)
+    curve = Curve(
+        nuisance.basis,
+        blended.effect,
+        covariance,
+        min(tails, study.sampling.degrees_of_freedom),
+        limit,
+    )
+    modifiers = study.covariates if study.modifiers is None else study.modifiers
+    if study.modifiers is not None:
+        curve = curve.given(modifiers, nuisance.features, study.sampling, rows)
+
+    partialled, scores = Partialled.of(nuisance, bridge), Scores.of(nuisance, bridge)
+    effects = np.clip(nuisance.features @ blended.effect, -limit, limit)
+    average, treated_average = average_effects(nuisance, bridge, partialled, effects, limit)
+    unit = study.effect_unit
+    diagnostics = {
+        "over_identification_p": average.confidence.over_identification_p,
+        "constant_effect_p": scores.constant_effect_p(_test_features(modifiers, rows)),
+        "erasing_effects": sensitivity.erasing_effects(study, partialled, average.estimate),
+    }
+    result = replace(
+        result,
+        ate=average.at(0.95, unit),
+        att=treated_average.at(0.95, unit),
+        experts={
+            name: Opinion(
+                float(opinion[0] * unit),
+                blended.level_weights[name],
+                blended.shape_weights.get(name, 0.0),
+            )
+            for name, opinion in opinions.items()
+        },
+        sensitivity=sensitivity.alternatives(study, partialled, limit),
+        diagnostics=result.diagnostics | diagnostics,
+        cautions=(*result.cautions, *_cautions(blended, average)),
+        reductions=notes,
+    )
+    return result, Answer(curve, Extent.of(modifiers), average, treated_average, scores)

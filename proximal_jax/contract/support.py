@@ -1,0 +1,133 @@
+"""Whether a table's own rows can support a proximal answer: overlap, and proxies that agree."""
+
+from typing import NamedTuple
+
+import numpy as np
+from scipy.optimize import isotonic_regression
+from scipy.special import chdtrc
+
+from proximal_jax.contract.status import Objection, Status
+from proximal_jax.experts.proximal.nuisance import Nuisance
+from proximal_jax.experts.proximal.robust import rank_p_values
+from proximal_jax.experts.shrinkage import Design
+from proximal_jax.study.study import Study
+
+LEVEL = 0.05
+_NONLINEAR_SHARE = 0.1
+"""Of the test's level. The rest is for linear association."""
+_LOPSIDED_ODDS, _MOST_LOPSIDED, _NOTABLY_LOPSIDED = 50.0, 0.25, 0.05
+_WEAK_STRENGTH = 10.0
+_ROWS_PER_PROXY = 5
+
+
+class Support(NamedTuple):
+    lopsided_share: float
+    """Of rows whose odds of treatment are over 50 times above or below the table's."""
+    association_p: float
+    """That the two sets of proxies are unrelated, given the treatment and the covariates."""
+    canonical_correlations: list[float]
+    proxy_rank: int
+    """How many of those correlations are distinguishable from zero."""
+    strength: float
+    """The Cragg-Donald F statistic, for all of them."""
+    effective_rows: float
+
+    @property
+    def _surely_lopsided(self) -> float:
+        """By chance alone, the ends of a short table hold a single arm."""
+        return self.lopsided_share - 2 / np.sqrt(self.effective_rows)
+
+    def objection(self) -> Objection | None:
+        if self._surely_lopsided > _MOST_LOPSIDED:
+            return Objection(
+                Status.UNSUPPORTED,
+                f"The arms do not overlap: for {self.lopsided_share:.0%} of rows, the covariates "
+                "all but decide the treatment.",
+                "Keep only the kinds of rows that could have had either treatment, or leave out "
+                "covariates that record the treatment.",
+            )
+        if self.association_p > LEVEL:
+            return Objection(
+                Status.UNSUPPORTED,
+                "Given the treatment and the covariates, the treatment proxies show no association "
+                f"with the outcome proxies (p = {self.association_p:.2f}, tested at {LEVEL:g}), so "
+                "nothing shows that they reflect one hidden confounder.",
+                "Name proxies that are more strongly tied to the confounder, or bring more rows.",
+            )
+        return None
+
+    def cautions(self) -> list[str]:
+        found = []
+        if self._surely_lopsided > _NOTABLY_LOPSIDED:
+            found.append(
+                f"For {self.lopsided_share:.0%} of rows the covariates all but decide the "
+                "treatment. Their effects are extrapolated."
+            )
+        if self.strength < _WEAK_STRENGTH:
+            found.append(
+                f"The proxies are weak or partly redundant (Cragg-Donald F = {self.strength:.1f}; "
+                f"{self.proxy_rank} of {len(self.canonical_correlations)} shared dimensions "
+                "detected). Rely on the interval, as the estimate leans towards plain regression."
+            )
+        return found
+
+
+def _lopsided_share(nuisance: Nuisance) -> float:
+    sampling, arm = nuisance.sampling, nuisance.study.treatment.astype(float)
+    _, tie = np.unique(nuisance.held_out_propensity.round(8), return_inverse=True)
+    mass = np.bincount(tie, sampling.weights)
+    chance = isotonic_regression(np.bincount(tie, sampling.weights * arm) / mass, weights=mass).x
+    share = sampling.mean(arm)
+    low, high = np.sort([chance * (1 - share), (1 - chance) * share], axis=0)
+    return float(mass[high > _LOPSIDED_ODDS * low].sum() / mass.sum())
+
+
+def _association_p(z: np.ndarray, w: np.ndarray, nuisance: Nuisance) -> float:
+    """Pillai's trace, scaled by its sandwich variance so that clusters and weights count."""
+    observed = expected = 0.0
+    for column in z.T:
+        totals = nuisance.sampling.totals(column[:, None] * w)
+        observed, expected = (
+            observed + np.sum(totals.sum(axis=0) ** 2),
+            expected + np.sum(totals**2),
+        )
+    count = z.shape[1] * w.shape[1]
+    return float(chdtrc(count, count * observed / expected)) if expected else 1.0
+
+
+def size_objection(study: Study) -> Objection | None:
+    proxies = study.treatment_proxies.shape[1] + study.outcome_proxies.shape[1]
+    if study.n_rows < _ROWS_PER_PROXY * proxies:
+        return Objection(
+            Status.UNSUPPORTED,
+            f"{study.n_rows} rows are too few to combine {proxies} coded proxy columns.",
+            f"Name fewer proxies, or bring {_ROWS_PER_PROXY * proxies} rows.",
+        )
+    return None
+
+
+def measure_support(nuisance: Nuisance) -> Support:
+    rows, sampling = nuisance.effective_rows, nuisance.sampling
+    blocks = (nuisance.treatment_proxies, nuisance.outcome_proxies)
+    # The test sees each block's own curves. Its products with covariates would only dilute it.
+    z, w = (
+        Design(b.given_arm, sampling, rows) @ np.eye(len(b.groups))[:, b.groups < 2] for b in blocks
+    )
+    linear_z, linear_w = (
+        z[:, : np.sum(blocks[0].groups == 0)],
+        w[:, : np.sum(blocks[1].groups == 0)],
+    )
+    correlations = linear_z.T * sampling.weights @ linear_w / len(z)
+    canonical = np.minimum(np.linalg.svd(correlations, compute_uv=False), 1 - 1e-9)
+    p_values = (
+        _association_p(linear_z, linear_w, nuisance) / (1 - _NONLINEAR_SHARE),
+        _association_p(z, w, nuisance) / _NONLINEAR_SHARE,
+    )
+    return Support(
+        lopsided_share=_lopsided_share(nuisance),
+        association_p=min(*p_values, 1.0),
+        canonical_correlations=canonical.tolist(),
+        proxy_rank=int(np.cumprod(rank_p_values(correlations, rows) < LEVEL).sum()),
+        strength=float(rows / max(correlations.shape) / (canonical[-1] ** -2 - 1)),
+        effective_rows=rows,
+    )

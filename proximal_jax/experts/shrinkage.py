@@ -1,0 +1,178 @@
+"""Bayesian linear regression whose prior variances are set by the evidence.
+
+Coefficients come in blocks, such as the curves of one column, and each block has a variance. Their
+logarithms are correlated where blocks share a function, a kind or a column. So the fit pools where
+every column matters a little, selects where few matter much, and expects a column that bends one
+function to bend another.
+"""
+
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from functools import cached_property
+from operator import attrgetter
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Float
+from scipy.linalg import lapack
+from scipy.special import exprel
+
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.sampling import Sampling, Vector
+
+_ITERATIONS = 6
+_SPREADS = {
+    ("function",): 0.7,
+    ("function", "kind"): 0.5,
+    ("function", "kind", "columns"): 0.5,
+    ("function", "is_linear"): 0.6,
+    ("function", "columns"): 0.6,
+    ("kind",): 0.5,
+    ("is_linear",): 1.2,
+    ("columns",): 0.9,
+    ("kind", "columns"): 0.5,
+}
+"""Standard deviations of the parts of a log variance that blocks share if these fields agree."""
+_STRENGTHS = np.logspace(-2, 2, 9)
+_CHUNK_ROWS = 8192
+
+
+class Block(NamedTuple):
+    function: str
+    kind: str
+    columns: tuple[int, ...]
+    size: int
+    variance: float
+    """A typical prior variance of each coefficient, over the noise's."""
+
+    @property
+    def is_linear(self) -> bool:
+        return self.kind == "line"
+
+
+def typical_prior(blocks: list[Block]) -> Float[np.ndarray, " coefficients"]:
+    return np.repeat([block.variance for block in blocks], [block.size for block in blocks])
+
+
+def _relatedness(blocks: list[Block]) -> Matrix:
+    covariance = np.zeros((len(blocks), len(blocks)))
+    for fields, spread in _SPREADS.items():
+        seen: dict[object, int] = {}
+        codes = np.array([seen.setdefault(attrgetter(*fields)(b), len(seen)) for b in blocks])
+        covariance += spread**2 * (codes[:, None] == codes)
+    return covariance
+
+
+def chunks(n_rows: int) -> Iterator[slice]:
+    return (slice(start, start + _CHUNK_ROWS) for start in range(0, n_rows, _CHUNK_ROWS))
+
+
+@dataclass(frozen=True)
+class Design:
+    """Regressors that are built a chunk of rows at a time, so that memory stays small."""
+
+    at: Callable[[slice], Matrix]
+    sampling: Sampling
+    effective_rows: float
+
+    @property
+    def _weights(self) -> Vector:
+        return self.sampling.weights * self.effective_rows / len(self.sampling.weights)
+
+    def _parts(self) -> Iterator[tuple[slice, Matrix]]:
+        return ((rows, self.at(rows)) for rows in chunks(len(self.sampling.weights)))
+
+    @cached_property
+    def gram(self) -> Matrix:
+        root = np.sqrt(self._weights)[:, None]
+        scaled = (part * root[rows] for rows, part in self._parts())
+        return np.asarray(sum(part.T @ part for part in scaled))
+
+    def products(self, targets: Matrix) -> tuple[Matrix, Float[np.ndarray, " targets"]]:
+        """With each regressor, and with themselves."""
+        weighted = targets * self._weights[:, None]
+        cross = sum(part.T @ weighted[rows] for rows, part in self._parts())
+        return np.asarray(cross), np.einsum("ij,ij->j", weighted, targets)
+
+    def weighted_sum(self, factors: Vector) -> Float[np.ndarray, " regressors"]:
+        factors = factors * self.sampling.weights
+        return np.asarray(sum(factors[rows] @ part for rows, part in self._parts()))
+
+    def leverage(self, inverse: Matrix) -> Vector:
+        """A cluster of copies counts as one row. Short of one, so that it can be divided out."""
+        found = [np.einsum("ij,ij->i", part @ inverse, part) for _, part in self._parts()]
+        return np.minimum(np.concatenate(found) * self.sampling.weights, 0.9)
+
+    def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
+        product = np.empty((len(self.sampling.weights), *coefficients.shape[1:]))
+        for rows, part in self._parts():
+            product[rows] = part @ coefficients
+        return product
+
+
+@dataclass(frozen=True)
+class Shrunk:
+    coefficients: Float[np.ndarray, "coefficients targets"]
+    inverse: Float[np.ndarray, "coefficients coefficients"]
+    """The posterior covariance, over the noise variance."""
+    prior: Float[np.ndarray, " coefficients"]
+    """The prior variances, over the noise variance."""
+    noise: Float[np.ndarray, " targets"]
+
+
+def _inverse_factor(gram: Matrix, prior: np.ndarray) -> Matrix:
+    """F, such that F.T @ F inverts the precision. The ridge keeps a noiseless fit solvable."""
+    precision = gram + np.diag(1 / prior + 1e-11 * np.diag(gram))
+    return lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]
+
+
+def fit_shrunk(design: Design, targets: Matrix, blocks: list[Block]) -> Shrunk:
+    """Newton steps on MacKay's approximation of the evidence, with one prior for all targets."""
+    (cross, squares), count = design.products(targets), targets.shape[1]
+    owner = np.repeat(np.arange(len(blocks)), [block.size for block in blocks])
+    typical, related, logs = typical_prior(blocks), _relatedness(blocks), np.zeros(len(blocks))
+    for _ in range(_ITERATIONS):
+        prior = typical * np.exp(logs[owner])
+        factor = _inverse_factor(design.gram, prior)
+        rotated = factor @ cross
+        coefficients = factor.T @ rotated
+        noise = np.maximum(squares - np.sum(rotated**2, axis=0), 1e-9 * squares + 1e-30)
+        noise /= design.effective_rows
+
+        determined = np.maximum(1 - np.einsum("ij,ij->j", factor, factor) / prior, 0)
+        expected = np.bincount(owner, count * determined, len(blocks)) / 2 + 1e-12
+        found = np.bincount(owner, np.sum(coefficients**2 / noise, axis=1) / prior, len(blocks)) / 2
+        # The logarithmic mean makes the step exact where the data outweigh the prior.
+        curvature = expected * exprel(np.log(found / expected + 1e-3))
+        goal = logs + (found - expected) / curvature
+        logs = related @ np.linalg.solve(related + np.diag(1 / curvature), goal)
+    return Shrunk(coefficients, factor.T @ factor, prior, noise)
+
+
+def fit_each(design: Design, targets: Matrix, prior: np.ndarray) -> Matrix:
+    """Coefficients for many targets at once. Each takes its own multiple of a given prior."""
+    (cross, squares), root = design.products(targets), np.sqrt(prior)[:, None]
+    spectrum, directions = np.linalg.eigh(root * design.gram * root.T)
+    spectrum, rotated = np.maximum(spectrum, 0)[:, None], directions.T @ (root * cross)
+    gains = 1 / (spectrum + 1 / _STRENGTHS)
+    remainder = np.maximum(squares - gains.T @ rotated**2, 1e-9 * squares + 1e-30)
+    complexity = np.log1p(spectrum * _STRENGTHS).sum(axis=0)[:, None]
+    best = np.argmin(design.effective_rows * np.log(remainder) + complexity, axis=0)
+    return root * (directions @ (gains[:, best] * rotated))
+
+
+def robust_covariance(
+    design: Design, fit: Shrunk, residuals: Vector, wanted: slice
+) -> tuple[Matrix, Vector]:
+    """The posterior covariance of some coefficients, and each row's leverage.
+
+    The share that comes from noise is a sandwich, which allows for clusters and uneven noise. The
+    rest, the prior's share, allows for the bias of shrinking.
+    """
+    columns, leverage = fit.inverse[:, wanted], design.leverage(fit.inverse)
+    influence = design @ columns
+    influence *= (residuals / np.sqrt(1 - leverage) * design.effective_rows / len(residuals))[
+        :, None
+    ]
+    from_prior = fit.noise[0] * columns.T @ (columns / fit.prior[:, None])
+    return design.sampling.variance(influence) + from_prior, leverage

@@ -1,0 +1,1 @@
+"""Blending the experts, and calibrating the intervals."""
