@@ -1,0 +1,1 @@
+"""Variants of a pretraining config, and the table that compares them."""
