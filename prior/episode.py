@@ -84,6 +84,15 @@ class Units(NamedTuple):
     """Potential outcomes, untreated first."""
 
 
+class InputShares(NamedTuple):
+    """How much of an equation's input one source supplies. Audits group models by these."""
+
+    confounders_in_treatment: Float[Array, ""]
+    confounders_in_outcome: Float[Array, ""]
+    noise_in_treatment_proxies: Float[Array, ""]
+    noise_in_outcome_proxies: Float[Array, ""]
+
+
 class CausalModel(Protocol):
     """A structural causal model with every statistic fixed, so that its rows are independent."""
 
@@ -92,6 +101,9 @@ class CausalModel(Protocol):
 
     @property
     def valid(self) -> Bool[Array, ""]: ...
+
+    @property
+    def input_shares(self) -> InputShares: ...
 
     def simulate(self, keys: NoiseKeys, n_rows: int) -> Units:
         """Draw whole units. A longer sample extends a shorter one."""

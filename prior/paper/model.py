@@ -17,7 +17,7 @@ from jaxtyping import Array, Bool, Float, Int, Key
 
 from prior import laws
 from prior.config import PriorConfig
-from prior.episode import Block, Dimensions, NoiseKeys, Units
+from prior.episode import Block, Dimensions, InputShares, NoiseKeys, Units
 from prior.moments import Moments
 from prior.paper import corruption, wiring
 from prior.paper.mechanism import Mechanism, Style, run_mechanism, sample_mechanism, sample_style
@@ -176,6 +176,18 @@ class PaperModel:
     @property
     def dimensions(self) -> Dimensions:
         return Dimensions(*(self._is_kept(mechanism).sum() for mechanism in (X, U, Z, W)))
+
+    @property
+    def input_shares(self) -> InputShares:
+        """As shares of the input columns."""
+        inputs, block = self.nodes.mechanism, partial(_block, config=self.config)
+        is_read = laws.leading(inputs.n_parents[:, None], inputs.parents.shape[1])
+        is_hidden = is_read & (inputs.parents < block(X) * self.config.block_size)
+        hidden, noise = (
+            is_hidden.sum(axis=1) / inputs.n_inputs,
+            1 - inputs.n_parents / inputs.n_inputs,
+        )
+        return InputShares(hidden[block(A)], hidden[block(Y)], noise[block(Z)], noise[block(W)])
 
     def _run(self, keys: NoiseKeys, table: Table, mechanisms: Sequence[int]) -> Table:
         model = (self.nodes, self.style, self.statistics, self.config)

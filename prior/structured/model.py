@@ -14,7 +14,7 @@ from jaxtyping import Array, Bool, Float, Int, Key
 
 from prior import laws
 from prior.config import PriorConfig
-from prior.episode import Block, Dimensions, NoiseKeys, Units
+from prior.episode import Block, Dimensions, InputShares, NoiseKeys, Units
 from prior.moments import Moments
 from prior.structured.functions import (
     Basis,
@@ -129,6 +129,23 @@ class StructuredModel:
     @property
     def valid(self) -> Bool[Array, ""]:
         return jnp.array(True)
+
+    @property
+    def input_shares(self) -> InputShares:
+        """As shares of the variance, were the terms independent."""
+        d = Dials(*(dial**2 for dial in self.dials))
+        logit = d.covariates_on_treatment + d.confounders_on_treatment + d.proxies_on_treatment
+        outcome = d.covariates_on_outcome + d.confounders_on_outcome + d.proxies_on_outcome
+        channels = (self.treatment_channel, self.outcome_channel)
+        noise = (
+            1 - channel.reliability[:, 0].mean(where=laws.leading(count, self.config.block_size))
+            for channel, count in zip(channels, self.dimensions[2:], strict=True)
+        )
+        return InputShares(
+            d.confounders_on_treatment / jnp.maximum(logit, 1e-12),
+            d.confounders_on_outcome / (outcome + d.outcome_noise),
+            *noise,
+        )
 
     def _unit(self, name: str, block: Block) -> Block:
         """Standardise by the calibration sample, which is the first to pass through here."""
