@@ -17,7 +17,7 @@ from proximal_jax.weights.store import load_weights
 def calibrate(
     output: Path = SHIPPED,
     sizes: tuple[int, ...] = (64, 128, 512, 2048, 8192),
-    tables: tuple[int, ...] = (360, 480, 480, 240, 72),
+    tables: tuple[int, ...] = (240, 480, 480, 192, 48),
 ) -> None:
     """Fit the blend on one stream of simulated tables, and the intervals on another.
 

@@ -14,9 +14,9 @@ Errors = Float[np.ndarray, "tables queries"]
 LEVEL = 0.9
 _NEGLIGIBLE = 0.03
 """An error, in standard deviations of the outcome, below which gains hardly count."""
-_START = Trust(-1.0, -0.3, -1.0)
-_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-4.0, -0.5))
-"""The last two keep the blend consistent: a biased expert's pull shrinks with the bridge's error."""
+_START = Trust(-1.0, -0.3, -0.2)
+_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-2.0, -0.08))
+"""The last two keep the blend consistent: more rows always take a biased expert out."""
 _RIDGE = 1e-4
 
 
@@ -56,7 +56,7 @@ def fit_rule(records: list[Record]) -> BlendRule:
 
 
 def fit_widths(rule: BlendRule, size: int, records: list[Record]) -> Widths:
-    """Student's likelihood sets the parts' weights and the tails; the errors' quantile, the scale."""
+    """Student's likelihood sets the weights and tails, and the errors' quantile the scale."""
     tables = _stacked(records)
     errors = _errors(rule, tables)
 

@@ -183,7 +183,7 @@ def calibration(results: pd.DataFrame) -> Figure:
     spread.plot(sizes[score].mean(), color="black", marker="o", markersize=4)
     quartiles = sizes[score].quantile(0.25), sizes[score].quantile(0.75)
     spread.fill_between(coverage.index, *quartiles, color="0.85")
-    spread.set_title(f"Mean {label}, with quartiles")
+    spread.set(title="Contraction", ylabel=f"Mean {label}, with quartiles")
     _log_errors(spread)
     for panel in (by_size, spread):
         _size_axis(panel, results["size"])

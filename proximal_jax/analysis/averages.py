@@ -27,6 +27,8 @@ class Average:
     variance: float
     """Of what that set takes as known."""
     limit: float = np.inf
+    irrelevance_p: float = 0.0
+    """That the proxies are useless, given that they passed the gate. Any effect could then be."""
 
     def shifted(self, shift: float, variance: float) -> Self:
         """Plus a difference that was estimated apart."""
@@ -40,6 +42,8 @@ class Average:
     def at(self, level: float, unit: float) -> AverageEffect:
         """The variance is added to each side apart, as in the method of variance recovery."""
         centre, (low, high) = self.confidence.estimate, self.confidence.bounds(level)
+        if self.irrelevance_p > 1 - level:
+            low, high = -np.inf, np.inf
         centre = min(max(centre, low), high)
         extra = self.confidence.critical_value(level) * np.sqrt(self.variance)
         lower = min(self.anchor + centre - np.hypot(centre - low, extra), self.estimate)
@@ -90,7 +94,7 @@ class Partialled(NamedTuple):
 
 
 def average_effects(
-    nuisance: Nuisance, bridge: Bridge, partialled: Partialled, effects: Vector, limit: float
+    nuisance: Nuisance, bridge: Bridge, partialled: Partialled, effects: Vector
 ) -> tuple[Average, Average]:
     """Over all rows, and over the user's treated ones. `effects` is the blend at each row.
 
@@ -118,7 +122,7 @@ def average_effects(
         )
         through_proxies = float(slopes @ bridge.slopes)
         anchor = float(shape @ bridge.effect) + through_proxies
-        return Average(mean + through_proxies, anchor, confidence, float(variance), limit)
+        return Average(mean + through_proxies, anchor, confidence, float(variance))
 
     is_treated = study.treatment == (study.features["treatment"][0].scale > 0)
     return over(np.ones(study.n_rows)), over(is_treated.astype(float))

@@ -34,6 +34,8 @@ class GatedEstimator(EffectEstimator):
     def _fit_past_gates(self, table: Any = None, **roles: Any) -> Self:
         """For benchmarks, which score the estimation stage on refused tables too."""
         study = build_study(table, **roles)
-        return self._keep(
-            study, self._estimate(Nuisance.fit(study), blank_result(study, self.method))
+        nuisance = Nuisance.fit(study)
+        result = replace(
+            blank_result(study, self.method), diagnostics=measure_support(nuisance)._asdict()
         )
+        return self._keep(study, self._estimate(nuisance, result))

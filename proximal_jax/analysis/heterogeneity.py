@@ -10,6 +10,7 @@ from jaxtyping import Float
 from scipy.special import chdtrc, stdtr
 
 from proximal_jax.analysis.averages import Average
+from proximal_jax.experts.basis import Curves
 from proximal_jax.experts.proximal.bridge import Bridge
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.robust import whiten
@@ -19,6 +20,7 @@ from proximal_jax.study.frames import no_such_column
 from proximal_jax.study.sampling import Sampling, Vector
 
 _FEW_VALUES, _FEWEST_IN_ARM = 6, 5
+_ROWS_PER_BEND = 20
 _MISSING = "(missing)"
 
 
@@ -67,6 +69,37 @@ class Covariate(NamedTuple):
         return {name: filled} | ({f"{name}: {_MISSING}": is_missing} if is_missing.any() else {})
 
 
+def _slope_errors(nuisance: Nuisance, bridge: Bridge) -> Matrix:
+    """How each residual moves with independent, standard errors in the bridge's linear slopes."""
+    w = nuisance.outcome_proxies
+    linear = w.groups == 0
+    spectrum, directions = np.linalg.eigh(bridge.slope_covariance[linear][:, linear])
+    return w.linear @ (w.whitener[: w.width, linear] @ directions * np.sqrt(np.abs(spectrum)))
+
+
+def constant_effect_p(nuisance: Nuisance, bridge: Bridge, modifiers: Matrix) -> float | None:
+    """A score test against lines and, where the rows can afford them, a bend in each modifier."""
+    sampling, surprise = nuisance.sampling, nuisance.surprise
+    can_bend = _ROWS_PER_BEND * modifiers.shape[1] <= nuisance.effective_rows
+    bends = (
+        Curves.fit(modifiers, j, 3)(modifiers)[:, :1] for j in range(can_bend * modifiers.shape[1])
+    )
+    features, precision = np.hstack([modifiers, *bends]), sampling.weights * surprise**2
+    if not features.size:
+        return None
+    features = surprise[:, None] * whiten(
+        features - precision @ features / precision.sum(), precision
+    )
+    shape = nuisance.features @ bridge.effect
+    residuals = bridge.residuals + surprise * (shape - precision @ shape / precision.sum())
+    moments, doubt = (
+        features.T * sampling.weights @ x for x in (residuals, _slope_errors(nuisance, bridge))
+    )
+    covariance = sampling.variance(features * (residuals / np.sqrt(1 - bridge.leverage))[:, None])
+    statistic = moments @ np.linalg.lstsq(covariance + doubt @ doubt.T, moments)[0]
+    return float(chdtrc(len(moments), statistic))
+
+
 @dataclass(frozen=True)
 class Scores:
     """One entry for each row of the fitted table."""
@@ -83,15 +116,12 @@ class Scores:
 
     @classmethod
     def of(cls, nuisance: Nuisance, bridge: Bridge) -> Self:
-        study, w = nuisance.study, nuisance.outcome_proxies
-        inverse = nuisance.surprise / (nuisance.propensity * (1 - nuisance.propensity))
-        linear = w.groups == 0
-        spectrum, directions = np.linalg.eigh(bridge.slope_covariance[linear][:, linear])
-        root = w.whitener[: w.width, linear] @ (directions * np.sqrt(np.maximum(spectrum, 0)))
+        study, propensity = nuisance.study, nuisance.propensity
+        inverse = nuisance.surprise / (propensity * (1 - propensity))
         return cls(
             scores=nuisance.features @ bridge.effect + inverse * bridge.residuals,
             inflation=1 / np.sqrt(1 - bridge.leverage),
-            doubt=inverse[:, None] * (w.linear @ root),
+            doubt=inverse[:, None] * _slope_errors(nuisance, bridge),
             treatment=study.treatment,
             sampling=study.sampling,
             covariates={name: Covariate.read(x) for name, x in study.covariate_columns.items()},
@@ -109,7 +139,7 @@ class Scores:
         return own + through_slopes @ through_slopes.T
 
     def _regress(self, columns: Matrix) -> tuple[Matrix, Vector]:
-        """The contrasts that give the slopes on centred columns, and residuals widened as in HC3."""
+        """The contrasts that give the columns' slopes, and residuals widened as in HC3."""
         weights = self.sampling.weights
         columns = columns - self.sampling.mean(columns)
         sizes = np.abs(columns).max(axis=0) + 1e-300
@@ -123,16 +153,6 @@ class Scores:
         leverage = weights * np.einsum("ij,ij->i", contrasts, columns)
         return contrasts, (self.scores - fitted) / (1 - np.minimum(leverage, 0.9))
 
-    def constant_effect_p(self, features: Matrix) -> float | None:
-        """A score test that the effect is unrelated to all of these features."""
-        centred = whiten(features - self.sampling.mean(features), self.sampling.weights)
-        if not centred.size:
-            return None
-        deviations = self.scores - self.sampling.mean(self.scores)
-        moments = self.sampling.weights * deviations @ centred
-        statistic = moments @ np.linalg.lstsq(self._covariance(centred, deviations), moments)[0]
-        return float(chdtrc(centred.shape[1], statistic))
-
     def projection(self, names: Sequence[Hashable], level: float, unit: float) -> pd.DataFrame:
         terms = {k: v for name in names for k, v in self._covariate(name).terms(name).items()}
         columns = np.array([*terms.values()], float).reshape(len(terms), len(self.scores)).T
@@ -144,7 +164,8 @@ class Scores:
             < len(terms)
         ):
             raise ValueError(
-                f"Cannot project on {[*names]}. Name covariates that vary, and that do not fix one another."
+                f"Cannot project on {[*names]}. Name covariates that vary, and that do not "
+                "fix one another."
             )
         contrasts, residuals = self._regress(columns)
         slopes = unit * self.sampling.weights * self.scores @ contrasts

@@ -8,10 +8,9 @@ import numpy as np
 from proximal_jax.analysis import sensitivity
 from proximal_jax.analysis.averages import Average, Partialled, average_effects
 from proximal_jax.analysis.curve import Curve, Extent
-from proximal_jax.analysis.heterogeneity import Scores
+from proximal_jax.analysis.heterogeneity import Scores, constant_effect_p
 from proximal_jax.analysis.result import Opinion, Result
 from proximal_jax.contract.support import LEVEL
-from proximal_jax.experts.basis import Curves
 from proximal_jax.experts.proximal.bridge import Bridge, Coefficients, fit_bridge
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.panel import LEVEL_EXPERTS, as_opinion, classical_opinions
@@ -97,16 +96,9 @@ def _cautions(blended: Blend, average: Average) -> list[str]:
             "The outcome proxies differ between the arms in more ways than the treatment proxies "
             "can account for, so the interval is unbounded. Name another treatment proxy."
         )
-    elif np.isinf(confidence.bounds(0.95)).any():
+    elif np.isinf(replace(average, limit=np.inf).at(0.95, 1.0).upper or 0.0):
         found.append("The proxies are too weak to bound the average effect at 95%.")
     return found
-
-
-def _test_features(modifiers: Matrix, rows: float) -> Matrix:
-    """Lines, and a bend in each column where the rows can afford it."""
-    count = modifiers.shape[1] if 20 * modifiers.shape[1] <= rows else 0
-    bends = (Curves.fit(modifiers, column, 3)(modifiers)[:, :1] for column in range(count))
-    return np.hstack([modifiers, *bends])
 
 
 def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
@@ -130,11 +122,14 @@ def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
 
     partialled, scores = Partialled.of(nuisance, bridge), Scores.of(nuisance, bridge)
     effects = np.clip(nuisance.features @ blended.effect, -limit, limit)
-    average, treated_average = average_effects(nuisance, bridge, partialled, effects, limit)
+    average, treated_average = (
+        replace(found, limit=limit, irrelevance_p=result.diagnostics["association_p"] / LEVEL)
+        for found in average_effects(nuisance, bridge, partialled, effects)
+    )
     unit = study.effect_unit
     diagnostics = {
         "over_identification_p": average.confidence.over_identification_p,
-        "constant_effect_p": scores.constant_effect_p(_test_features(modifiers, rows)),
+        "constant_effect_p": constant_effect_p(nuisance, bridge, modifiers),
         "erasing_effects": sensitivity.erasing_effects(study, partialled, average.estimate),
     }
     result = replace(

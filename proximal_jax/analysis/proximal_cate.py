@@ -140,9 +140,10 @@ class ProximalCATE(GatedEstimator):
         )
 
     def projection(self, on: Any = None, *, level: float = 0.95) -> pd.DataFrame:
-        """The slopes of the effect's best linear projection on covariates: by default, the modifiers.
+        """The slopes of the effect's best linear projection, with confidence intervals.
 
-        The projection passes through the average effect at their means.
+        It is on the named covariates, or else on the modifiers, and passes through the average
+        effect at their means.
         """
         scores = self._scores(level)
         names = self.read_queries_.coding.used if on is None else on if is_list_like(on) else [on]

@@ -15,9 +15,15 @@ MIN_ARM_ROWS = 5
 MIN_CLUSTERS, MIN_ARM_CLUSTERS = 10, 4
 
 _STATEMENTS = {
-    "latent_ignorability": "The covariates and the hidden confounder together explain all confounding.",
-    "treatment_proxy_exclusion": "The treatment proxies do not affect the outcome, except through the treatment.",
-    "outcome_proxy_exclusion": "The outcome proxies neither affect nor respond to the treatment and its proxies.",
+    "latent_ignorability": (
+        "The covariates and the hidden confounder together explain all confounding."
+    ),
+    "treatment_proxy_exclusion": (
+        "The treatment proxies do not affect the outcome, except through the treatment."
+    ),
+    "outcome_proxy_exclusion": (
+        "The outcome proxies neither affect nor respond to the treatment and its proxies."
+    ),
     "completeness": "Each set of proxies reflects all of the hidden confounder.",
     "positivity": "Every kind of unit could have had either treatment.",
 }
@@ -53,8 +59,8 @@ class ProximalAssumptions:
         if withheld := [text for name, text in _STATEMENTS.items() if not getattr(self, name)]:
             return Objection(
                 Status.NOT_IDENTIFIED,
-                f"The effect is identified only if this holds, and it was not declared: {' '.join(withheld)}",
-                "Choose proxies, covariates or rows for which it holds, or randomise the treatment.",
+                f"This is needed, and was not declared: {' '.join(withheld)}",
+                "Choose proxies, covariates or rows for which it holds.",
             )
         return None
 
@@ -85,8 +91,8 @@ def find_objection(study: Study) -> Objection | None:
             Status.UNSUPPORTED,
             f"Given their sizes and weights, the rows amount to {count:.0f} independent clusters, "
             f"with {in_smaller_arm:.0f} in the smaller arm. That is too few to measure the error.",
-            f"Bring at least {MIN_CLUSTERS} of like weight, with {MIN_ARM_CLUSTERS} or more in each "
-            "arm. If the clusters are a few sites, name the site as a covariate instead.",
+            f"Bring at least {MIN_CLUSTERS} of like weight, with {MIN_ARM_CLUSTERS} or more in "
+            "each arm. If the clusters are a few sites, name the site as a covariate instead.",
         )
     if is_determined(study.treatment[:, None] - study.treatment.mean(), study.covariates)[0]:
         return Objection(

@@ -16,7 +16,7 @@ _LENGTH = 3.0
 _MARGIN = 0.5
 """Nonlinear features go flat this many standard deviations past a column's range."""
 _WAVE_LENGTH = 0.7
-_SHARES = {"line": 1.0, "square": 0.04, "curve": 0.3, "pair": 0.2, "wave": 0.1, "step": 0.5}
+_SHARES = {"line": 1.0, "square": 0.04, "curve": 0.3, "pair": 0.2, "wave": 0.1, "step": 0.15}
 
 
 @dataclass(frozen=True)
@@ -120,7 +120,7 @@ class Basis:
             active,
             curves=int(np.clip(0.55 * rows ** (1 / 3), 3, 20)),
             pairs=sorted({*combinations(sorted(active[:8]), 2), *pairs}),
-            waves=int(np.clip(0.5 * np.sqrt(rows), 8, 96)),
+            waves=int(np.clip(0.5 * np.sqrt(rows), 8, 64)),
         )
 
     def _raw(self, x: Matrix) -> Matrix:

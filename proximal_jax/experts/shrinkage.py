@@ -34,7 +34,9 @@ _SPREADS = {
 }
 """Standard deviations of the parts of a log variance that blocks share if these fields agree."""
 _STRENGTHS = np.logspace(-2, 2, 9)
-_CHUNK_ROWS = 8192
+_CHUNK_ROWS = 4096
+_MOST_EXACT_ROWS = 20_000
+"""Past this, leverages are so small that their mean can stand for each."""
 
 
 class Block(NamedTuple):
@@ -100,6 +102,8 @@ class Design:
 
     def leverage(self, inverse: Matrix) -> Vector:
         """A cluster of copies counts as one row. Short of one, so that it can be divided out."""
+        if (n_rows := len(self.sampling.weights)) > _MOST_EXACT_ROWS:
+            return np.full(n_rows, np.sum(inverse * self.gram) / self.effective_rows)
         found = [np.einsum("ij,ij->i", part @ inverse, part) for _, part in self._parts()]
         return np.minimum(np.concatenate(found) * self.sampling.weights, 0.9)
 

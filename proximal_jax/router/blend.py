@@ -23,7 +23,7 @@ class Trust(NamedTuple):
 
     base: float
     per_log_rows: float
-    per_log_distance: float
+    per_distance: float
 
 
 @dataclass(frozen=True)
@@ -65,9 +65,9 @@ def weigh(
     rows: np.ndarray,
 ) -> Float[np.ndarray, "*batch experts"]:
     """The bridge has what these leave of one."""
-    base, per_log_rows, per_log_distance = trust.T
-    odds = np.exp(base + per_log_rows * np.log(rows / REFERENCE_ROWS)[..., None])
-    odds = odds * (1 + distances / 4) ** per_log_distance
+    base, per_log_rows, per_distance = trust.T
+    size = np.log(rows / REFERENCE_ROWS)[..., None]
+    odds = np.exp(base + per_log_rows * size + per_distance * distances)
     return odds / (1 + odds.sum(axis=-1, keepdims=True))
 
 

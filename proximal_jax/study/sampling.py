@@ -64,6 +64,8 @@ class Sampling:
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """Each cluster's weighted sum. These are independent, where the rows may not be."""
+        if self.n_clusters == len(scores):
+            return (scores.T * self.weights).T
         return csr_array((self.weights, (self.clusters, np.arange(len(scores))))) @ scores
 
     def variance(self, influence: np.ndarray) -> np.ndarray:

@@ -160,7 +160,7 @@ def build_study(
     }
     design = {"clusters": clusters, "weights": weights}
     roles, n_rows = _gather(table, given | {k: v for k, v in design.items() if v is not None})
-    design = {role: [*roles.pop(role).values()][0] for role in design if role in roles}
+    design = {role: roles.pop(role).popitem()[1] for role in design if role in roles}
     labels = read_clusters(design["clusters"]) if "clusters" in design else np.arange(n_rows)
     importance = read_weights(design["weights"]) if "weights" in design else np.ones(n_rows)
     is_named, covariate_names = (

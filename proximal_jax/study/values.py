@@ -61,8 +61,8 @@ def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarr
 
 def is_text(column: pd.Series) -> bool:
     """Mostly numbers means numeric, so that a stray word is reported and not made a category."""
-    if is_declared(column):
-        return True
+    if is_declared(column) or column.dtype.kind in "biuf":
+        return is_declared(column)
     values, is_word = _parse(column)
     words = pd.Series(labels(column[is_word]), dtype=object)
     amounts = words.str.fullmatch(_AMOUNT).sum()
@@ -79,8 +79,8 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
         )
     if np.isinf(values).any():
         raise ValueError(
-            f"Column {column.name!r} has an infinite value, {first_where(column, np.isinf(values))}. "
-            "Correct it, or remove that row."
+            f"Column {column.name!r} has an infinite value, "
+            f"{first_where(column, np.isinf(values))}. Correct it, or remove that row."
         )
     return values
 

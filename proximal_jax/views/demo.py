@@ -35,8 +35,6 @@ def run(_: Namespace) -> int:
         naive = rows.groupby("therapy").recovery.mean().diff().iloc[-1]
         print(f"{name:22}{rows.true_effect.mean():8.1f}{naive:8.1f}{rows.ours.mean():8.1f}")
     average = model.ate()
-    print(
-        f"\nOur 95% confidence interval for all patients is {average.lower:.1f} to {average.upper:.1f}."
-    )
+    print(f"\nFor all patients, our 95% interval is {average.lower:.1f} to {average.upper:.1f}.")
     print("The naive estimate is the difference between the treated and the untreated.")
     return 0

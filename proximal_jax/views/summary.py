@@ -61,17 +61,20 @@ def _p(value: float) -> str:
 def _checks(found: dict[str, Any]) -> Iterator[str]:
     if "association_p" not in found:
         return
-    yield f"Overlap: the covariates all but decide the treatment for {found['lopsided_share']:.1%} of rows."
+    lopsided = found["lopsided_share"]
+    yield f"Overlap: the covariates all but decide the treatment for {lopsided:.1%} of rows."
     correlations = ", ".join(f"{value:.2f}" for value in found["canonical_correlations"][:8])
     yield (
         f"Association between the two sets of proxies: {_p(found['association_p'])}; canonical "
         f"correlations {correlations}, of which {found['proxy_rank']} clear of zero; "
         f"Cragg-Donald F = {found['strength']:.1f}."
     )
-    if found.get("over_identification_p") is not None:
-        yield f"Agreement among the treatment proxies (over-identification): {_p(found['over_identification_p'])}."
-    if found.get("constant_effect_p") is not None:
-        yield f"Test that the effect is the same at all modifiers: {_p(found['constant_effect_p'])}."
+    for name, test in {
+        "over_identification_p": "Test that the treatment proxies agree (over-identification)",
+        "constant_effect_p": "Test that the effect is the same at all modifiers",
+    }.items():
+        if found.get(name) is not None:
+            yield f"{test}: {_p(found[name])}."
 
 
 def summarise(result: dict[str, Any]) -> str:

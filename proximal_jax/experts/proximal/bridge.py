@@ -21,7 +21,7 @@ Coefficients = Float[np.ndarray, " basis"]
 # Typical variances of each part of a regression, over that of its noise.
 _BASELINE, _EFFECT, _MEAN_EFFECT = 1.0, 0.06, 1.0
 _LINEAR_PROXIES, _OTHER_PROXIES = 0.2, 0.02
-_SCORE, _BIAS, _MEAN_BIAS = 0.05, 0.002, 0.1
+_SCORE, _BIAS, _MEAN_BIAS = 0.05, 0.001, 0.1
 
 
 @dataclass(frozen=True)

@@ -1,6 +1,7 @@
 """Every expert's opinion of one study, as coefficients of a common basis."""
 
 from contextlib import suppress
+from dataclasses import replace
 
 import numpy as np
 
@@ -9,8 +10,10 @@ from proximal_jax.experts.proximal.linear import NotEstimable, two_stage
 from proximal_jax.experts.proximal.minimax import doubly_robust_scores
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.robust import whiten
+from proximal_jax.experts.search import linear_residuals
 from proximal_jax.experts.shrinkage import fit_each, fit_shrunk, typical_prior
 from proximal_jax.study.sampling import Vector
+from proximal_jax.study.study import Study
 
 ANCHOR = "bridge"
 LEVEL_EXPERTS = ("regression", "mirrored_bridge", "two_stage", "doubly_robust", "network")
@@ -45,6 +48,19 @@ def _doubly_robust(nuisance: Nuisance, bridge: Bridge) -> Coefficients:
     return fit_shrunk(nuisance.by_covariates, scores[:, None], blocks).coefficients[:, 0]
 
 
+def _narrowed(study: Study) -> Study:
+    """In a linear model, the other columns' fitted values stand in exactly for the covariates."""
+    others = np.column_stack(
+        [study.treatment, study.outcome, study.treatment_proxies, study.outcome_proxies]
+    )
+    if study.covariates.shape[1] <= others.shape[1]:
+        return study
+    return replace(
+        study,
+        covariates=others - linear_residuals(others, study.covariates, study.sampling.weights),
+    )
+
+
 def classical_opinions(nuisance: Nuisance, bridge: Bridge) -> dict[str, Coefficients]:
     """The basis is centred, so the first coefficient is the average effect."""
     opinions = {
@@ -53,7 +69,7 @@ def classical_opinions(nuisance: Nuisance, bridge: Bridge) -> dict[str, Coeffici
         "mirrored_bridge": bridge.mirrored,
     }
     with suppress(NotEstimable):
-        average = two_stage(nuisance.study, interacted=False).average
+        average = two_stage(_narrowed(nuisance.study), interacted=False).average
         opinions["two_stage"] = average * np.eye(len(bridge.effect))[0]
     with suppress(NotEstimable):
         opinions["doubly_robust"] = _doubly_robust(nuisance, bridge)

@@ -12,7 +12,7 @@ from proximal_jax.experts.shrinkage import Design
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
 
-_ROWS_PER_FEATURE = 24
+_ROWS_PER_FEATURE = 14
 _MOST_FEATURES = 120
 _SMOOTH_CURVES = 2
 
