@@ -1,4 +1,4 @@
-"""Time this project beside PyTorch, at equal size, precision and threads."""
+"""Time this project beside its peers, at equal size, precision and threads."""
 
 from collections.abc import Callable, Iterator
 from functools import cache, partial
@@ -9,12 +9,12 @@ from typing import Any, Literal, NamedTuple, get_args
 import tyro
 
 from experiments import command
-from experiments.benchmarks import ours
+from experiments.benchmarks import estimators, ours
 from experiments.benchmarks.timing import Timing, Work, measure
 from experiments.training.devices import Accelerator
 from proximal_jax.network.model import Precision
 
-Part = Literal["predict", "gradient", "prior", "training", "memory"]
+Part = Literal["predict", "gradient", "prior", "training", "memory", "estimator"]
 _PRECISIONS: tuple[Precision, ...] = ("float32", "bfloat16")
 _GRADIENT_SIZE = (1056, 128, 19)
 
@@ -88,25 +88,9 @@ def _rows(
         )
 
 
-def speed(
-    accelerator: Accelerator = "cpu",
-    parts: tuple[Part, ...] = get_args(Part),
-    peer: bool = True,
-    peer_draws: int = 12,
-) -> None:
-    """Time this project beside PyTorch, and print a Markdown table. Use an idle machine.
-
-    Args:
-        accelerator: One device of this kind is timed.
-        parts: What to time.
-        peer: Time PyTorch too, which needs the `peers` extra.
-        peer_draws: Episodes in the mean time of PyTorch's prior.
-    """
-    if peer and (accelerator == "tpu" or not find_spec("tabicl")):
-        raise ValueError(
-            "PyTorch needs a CPU or GPU and `pip install '.[peers]'`. Or pass --no-peer."
-        )
-
+def _network_table(
+    accelerator: Accelerator, parts: tuple[Part, ...], peer: bool, peer_draws: int
+) -> Iterator[str]:
     @cache
     def time_peer(name: str, *arguments: Any) -> Timing | None:
         return measure(partial(_peer_work, name, accelerator, *arguments)) if peer else None
@@ -115,11 +99,11 @@ def speed(
     def matmul_rate(dtype: Precision) -> float:
         return 2 * ours.MATMUL_SIZE**3 / measure(partial(ours.matmul, accelerator, dtype)).seconds
 
-    print(
+    yield (
         "| Work | Precision | Ours, s | PyTorch, s | Speed-up | Our compile, s | GFLOP/s (of "
         "matmul) | Peak GB, ours / PyTorch |"
     )
-    print("|---" * 8 + "|", flush=True)
+    yield "|---" * 8 + "|"
     for row in _rows(accelerator, parts, time_peer, peer_draws):
         rate = row.flops and row.flops / row.ours.seconds
         cells = [
@@ -134,7 +118,36 @@ def speed(
                 f"{timing.peak_bytes / 1e9:.1f}" for timing in (row.ours, row.peer) if timing
             ),
         ]
-        print("|", " | ".join(str(cell or "") for cell in cells), "|", flush=True)
+        yield f"| {' | '.join(str(cell or '') for cell in cells)} |"
+
+
+def speed(
+    accelerator: Accelerator = "cpu",
+    parts: tuple[Part, ...] = get_args(Part),
+    peer: bool = True,
+    peer_draws: int = 12,
+) -> None:
+    """Time this project beside its peers, and print Markdown tables. Use an idle machine.
+
+    Args:
+        accelerator: One device of this kind is timed.
+        parts: What to time. The estimator always runs on the host.
+        peer: Time PyTorch and EconML too, which needs the `peers` extra.
+        peer_draws: Episodes in the mean time of PyTorch's prior.
+    """
+    has_network, has_estimator = bool({*parts} - {"estimator"}), "estimator" in parts
+    needed = ["tabicl"] * has_network + ["econml"] * has_estimator
+    if peer and (accelerator == "tpu" or not all(map(find_spec, needed))):
+        raise ValueError(
+            "The peers need a CPU or GPU and `pip install '.[peers]'`. Or pass --no-peer."
+        )
+    if has_network:
+        for line in _network_table(accelerator, parts, peer, peer_draws):
+            print(line, flush=True)
+        print()
+    if has_estimator:
+        for line in estimators.table(with_econml=peer):
+            print(line, flush=True)
 
 
 if __name__ == "__main__":

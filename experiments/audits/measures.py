@@ -67,7 +67,8 @@ def _t_learner_error(data: Dataset, given: str) -> float:
 
 def _relevance(data: Dataset) -> Record:
     """B.3.4: what each proxy adds to the covariates in predicting each confounder."""
-    hidden, record = data.blocks["U"], {}
+    hidden = data.blocks["U"]
+    record: Record = {}
     baseline = r_squared(data.blocks["X"], hidden)
     for proxy in "WZ":
         gain = r_squared(data.columns(f"X{proxy}"), hidden) - baseline

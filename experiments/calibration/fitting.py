@@ -14,9 +14,11 @@ Errors = Float[np.ndarray, "tables queries"]
 LEVEL = 0.9
 _NEGLIGIBLE = 0.03
 """An error, in standard deviations of the outcome, below which gains hardly count."""
-_START = Trust(-1.0, -0.3, -0.2)
-_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-2.0, -0.08))
-"""The last two keep the blend consistent: more rows always take a biased expert out."""
+_START = Trust(-1.0, -0.3, -0.5)
+# More rows must take a biased expert out. A shape's distance is a mean over many coefficients, so
+# chance moves it less than it does a level's.
+_LEVEL_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-2.0, -0.15))
+_SHAPE_BOUNDS = ((-6.0, 2.0), (-2.0, 0.0), (-2.0, -0.5))
 _RIDGE = 1e-4
 
 
@@ -52,7 +54,8 @@ def fit_rule(records: list[Record]) -> BlendRule:
         error = np.log(_rmse(_errors(_rule(constants), tables)) + _NEGLIGIBLE).mean()
         return error + _RIDGE * np.sum((constants - start) ** 2)
 
-    return _rule(minimize(loss, start, method="L-BFGS-B", bounds=_BOUNDS * experts).x.round(3))
+    bounds = _LEVEL_BOUNDS * len(LEVEL_EXPERTS) + _SHAPE_BOUNDS * len(SHAPE_EXPERTS)
+    return _rule(minimize(loss, start, method="L-BFGS-B", bounds=bounds).x.round(3))
 
 
 def fit_widths(rule: BlendRule, size: int, records: list[Record]) -> Widths:

@@ -3,13 +3,14 @@
 import io
 from collections.abc import Mapping
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 from matplotlib.figure import Figure
 
 from proximal_jax.files import write_atomically
 
-REFERENCE = {"color": "0.35", "linestyle": "--", "linewidth": 1}
+REFERENCE: dict[str, Any] = {"color": "0.35", "linestyle": "--", "linewidth": 1}
 
 
 def panels(

@@ -1,6 +1,7 @@
 """The frozen episodes that a run is validated on. They are the same for every seed."""
 
 from functools import cache
+from typing import Any
 
 import grain
 import numpy as np
@@ -46,7 +47,7 @@ def _mechanism_episode(index: int, config: PretrainingConfig) -> Episode:
         max_proxies=capacity.proxies,
     )
     x, z, w = (case.roles[role] for role in ("covariates", "treatment_proxies", "outcome_proxies"))
-    parts = [
+    parts: list[Any] = [
         _padded(x, capacity.covariates),
         _padded(z, capacity.proxies),
         _padded(w, capacity.proxies),

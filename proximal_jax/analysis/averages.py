@@ -11,6 +11,7 @@ from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.robust import LinearBridge, RobustSet, fit_linear_bridge
 from proximal_jax.experts.search import linear_residuals
 from proximal_jax.experts.shrinkage import Design
+from proximal_jax.router.calibration import misjudgement
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
 
@@ -51,7 +52,7 @@ class Average:
         estimate, *bounds = (
             unit * np.clip([self.estimate, lower, upper], -self.limit, self.limit)
         ).tolist()
-        return AverageEffect(estimate, *sorted(bounds), "confidence")
+        return AverageEffect(estimate, min(bounds), max(bounds), "confidence")
 
 
 class Partialled(NamedTuple):
@@ -84,8 +85,9 @@ class Partialled(NamedTuple):
             np.column_stack([*columns, z.linear, w.linear]), controls, sampling.weights
         )
         spent = bridge.leverage.mean() * rows + controls.shape[1] / 2
-        proxies = np.split(partialled[:, 3:], [z.width], axis=1)
-        return cls(*partialled.T[:3], *proxies, sampling, rows, spent)
+        of_z, of_w = np.split(partialled[:, 3:], [z.width], axis=1)
+        residuals, outcome, arm = partialled.T[:3]
+        return cls(residuals, outcome, arm, of_z, of_w, sampling, rows, spent)
 
     def solve(self, outcome: Vector, z: Matrix, w: Matrix) -> LinearBridge:
         return fit_linear_bridge(
@@ -115,9 +117,12 @@ def average_effects(
         # The hidden confounder may modify the effect. Over all rows, that averages out.
         slopes = hidden.weighted_sum(share) if not is_member.all() else np.zeros(len(seen_slopes))
         mean = float(sampling.weights @ (share * effects))
+        unseen = slopes - seen_slopes
+        from_slopes = unseen @ bridge.slope_covariance @ unseen
         variance = (
             (shape - seen_shape) @ bridge.covariance @ (shape - seen_shape)
-            + (slopes - seen_slopes) @ bridge.slope_covariance @ (slopes - seen_slopes)
+            + from_slopes
+            + misjudgement(seen_slopes @ bridge.slopes, from_slopes)
             + sampling.variance(share * (effects - mean))
         )
         through_proxies = float(slopes @ bridge.slopes)

@@ -1,5 +1,6 @@
 """A conditional effect with its uncertainty, as a function of coded rows."""
 
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from typing import Self
 
@@ -46,7 +47,7 @@ class Curve:
     limit: float
     """The largest effect possible."""
 
-    def _features(self, x: Matrix) -> list[Matrix]:
+    def _features(self, x: Matrix) -> Iterator[Matrix]:
         return (self.basis(x[rows]) for rows in chunks(max(len(x), 1)))
 
     def __call__(self, x: Matrix) -> Vector:

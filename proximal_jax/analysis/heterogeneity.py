@@ -51,8 +51,8 @@ class Covariate(NamedTuple):
         if cuts is None and len(np.unique(known)) <= _FEW_VALUES:
             groups = pd.Categorical(self.values)
         else:
-            cuts = np.quantile(known, [0.25, 0.5, 0.75]) if cuts is None else cuts
-            groups = pd.cut(self.values, [-np.inf, *np.unique(cuts), np.inf], right=False)
+            edges = np.quantile(known, [0.25, 0.5, 0.75]) if cuts is None else cuts
+            groups = pd.cut(self.values, [-np.inf, *np.unique(edges), np.inf], right=False)
         return groups.add_categories(_MISSING).fillna(_MISSING).remove_unused_categories()
 
     def terms(self, name: Hashable) -> dict[Hashable, Vector]:

@@ -66,14 +66,14 @@ def _network_opinion(
 
 def consult(nuisance: Nuisance, result: Result, calibration: Calibration) -> Consultation:
     bridge = fit_bridge(nuisance)
-    opinions, notes = classical_opinions(nuisance, bridge), ()
+    opinions, notes = classical_opinions(nuisance, bridge), []
     network = _network_opinion(nuisance, result, calibration)
     if isinstance(network, str):
-        notes = (f"The network stepped aside, as {network}. The classical experts answered.",)
+        notes.append(f"The network stepped aside, as {network}. The classical experts answered.")
     else:
         opinions["network"] = network
     return Consultation(
-        bridge, opinions, nuisance.by_covariates.gram / nuisance.effective_rows, notes
+        bridge, opinions, nuisance.by_covariates.gram / nuisance.effective_rows, tuple(notes)
     )
 
 

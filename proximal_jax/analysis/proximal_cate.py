@@ -169,7 +169,7 @@ class ProximalCATE(GatedEstimator):
     def load(cls, path: str | Path) -> Self:
         """Read a file that `save` wrote. Nothing in it is run."""
         model = cls()
-        vars(model).update(saving.read_model(Path(path)))
+        model.__dict__.update(saving.read_model(Path(path)))
         return model
 
     @property

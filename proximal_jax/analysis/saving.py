@@ -61,7 +61,9 @@ def _decode(tagged: dict[str, Any], arrays: dict[str, np.ndarray]) -> Any:
     [(tag, content)] = tagged.items()
     if tag in _RECORDS:
         return _RECORDS[tag](**dict(content))
-    return {"array": arrays.get, "status": Status, "dict": dict, "tuple": tuple}[tag](content)
+    if tag == "array":
+        return arrays[content]
+    return {"status": Status, "dict": dict, "tuple": tuple}[tag](content)
 
 
 def write_model(path: Path, state: dict[str, Any], *, holds_rows: bool) -> None:

@@ -36,11 +36,13 @@ class Curves:
         )
         distinct = np.unique(values)
         spaced = (
-            distinct if len(distinct) <= 2 * count else np.linspace(*values[[0, -1]], 2 * count)
+            distinct
+            if len(distinct) <= 2 * count
+            else np.linspace(values[0], values[-1], 2 * count)
         )
         knots, index = np.unique(np.append(sample, spaced).round(9), return_inverse=True)
         mass = np.bincount(index, np.where(np.arange(len(index)) < len(sample), 1.0, 0.1))
-        mass /= mass.sum()
+        mass = mass / mass.sum()
         # Half-way to normal scores, a skewed column's crowded end has room to bend.
         position = (knots + ndtri(mass.cumsum() - mass / 2)) / 2
         distance = np.sqrt(3) * np.abs(position[:, None] - position) / _LENGTH
@@ -159,7 +161,7 @@ class Basis:
         """Given typical variances of the function about its mean, and of that mean."""
         products = [tuple(sorted({*pair})) for pair in self.products.tolist()]
         waves = self.frequencies.shape[1]
-        kinds = {
+        kinds: dict[str, list[tuple[tuple[int, ...], int]]] = {
             "line": [((column,), 1) for column in range(self.bounds.shape[1])],
             "curve": [((curve.column,), curve.heights.shape[1]) for curve in self.curves],
             "square": [(columns, 1) for columns in products if len(columns) == 1],

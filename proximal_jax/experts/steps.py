@@ -19,8 +19,8 @@ class _Grid:
     def __init__(self, x: Matrix, active: list[int], count: int) -> None:
         self.cuts = [self._between_values(x[:, column].round(9), count) for column in active]
         self._shape = (len(active), count + 1)
-        bins = [np.searchsorted(cuts, x[:, j]) for j, cuts in zip(active, self.cuts, strict=True)]
-        bins = np.ravel(bins + (count + 1) * np.arange(len(active))[:, None])
+        places = [np.searchsorted(cuts, x[:, j]) for j, cuts in zip(active, self.cuts, strict=True)]
+        bins = np.ravel(places + (count + 1) * np.arange(len(active))[:, None])
         rows = np.tile(np.arange(len(x)), len(active))
         self._in_bin = csr_array((np.ones(len(rows)), (bins, rows)), (np.prod(self._shape), len(x)))
 

@@ -56,6 +56,11 @@ def read_calibration(path: Path = SHIPPED) -> Calibration:
     )
 
 
+def misjudgement(correction: float, variance: float) -> float:
+    """A variance as large as a shrunk correction's square, capped so that more rows remove it."""
+    return 1 / (1 / max(correction**2, 1e-12) + 1 / (4 * variance + 1e-12))
+
+
 def variance_parts(
     bridge: Bridge, second_moments: Matrix
 ) -> Float[np.ndarray, "parts basis basis"]:
@@ -67,11 +72,7 @@ def variance_parts(
     everywhere = np.zeros_like(bridge.covariance)
     everywhere[0, 0] = 1
     mean_variance = np.sum(second_moments * bridge.covariance)
-    # Capped, so that it vanishes with the rest as rows grow.
-    correction = 1 / (
-        1 / max((bridge.effect[0] - bridge.adjusted[0]) ** 2, 1e-12)
-        + 1 / (4 * mean_variance + 1e-12)
-    )
+    correction = misjudgement(bridge.effect[0] - bridge.adjusted[0], mean_variance)
     return np.array(
         [
             bridge.covariance,

@@ -74,9 +74,12 @@ def fit_bridge(nuisance: Nuisance) -> Bridge:
         lambda r: np.column_stack([w.given_arm(r), z.given_arm(r), remainder[r]]), sampling, 1.0
     ).gram
     slopes = coefficients[effect.stop :]
-    facts = (slopes, noise * np.diag(regression.inverse)[effect.stop :], slopes + moments[-1, :-1])
-    w_side = Side(*(fact[of_w] for fact in facts), groups=w.groups)
-    z_side = Side(*(fact[of_z] for fact in facts), groups=z.groups)
+    variances, unshrunk = (
+        noise * np.diag(regression.inverse)[effect.stop :],
+        slopes + moments[-1, :-1],
+    )
+    w_side = Side(slopes[of_w], variances[of_w], unshrunk[of_w], w.groups)
+    z_side = Side(slopes[of_z], variances[of_z], unshrunk[of_z], z.groups)
     correlations = moments[:-1][of_z, of_w]
     lost, slope_covariance = lost_slopes(w_side, z_side, correlations, noise, rows)
     lost_by_z, _ = lost_slopes(z_side, w_side, correlations.T, noise, rows)

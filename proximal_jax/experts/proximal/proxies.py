@@ -20,7 +20,7 @@ _SMOOTH_CURVES = 2
 class Product(NamedTuple):
     modulators: Matrix
     has_arm: bool
-    count: int
+    n_own: int
     """How many of the own features are multiplied."""
 
 
@@ -99,7 +99,7 @@ class Proxies:
             Product(curves, False, width),
             Product(lines, False, smooth),
         ):
-            size = product.modulators.shape[1] * product.count
+            size = product.modulators.shape[1] * product.n_own
             if size and sum(sizes[1:]) + size <= _room(rows):
                 products.append(product)
                 sizes.append(size)
@@ -115,9 +115,9 @@ class Proxies:
 
     def _expand(self, own: Matrix, rows: slice, surprise: Vector) -> Matrix:
         parts = [own]
-        for modulators, has_arm, count in self.products:
+        for modulators, has_arm, n_own in self.products:
             factors = modulators[rows] * surprise[:, None] if has_arm else modulators[rows]
-            parts.append((factors[:, :, None] * own[:, None, :count]).reshape(len(own), -1))
+            parts.append((factors[:, :, None] * own[:, None, :n_own]).reshape(len(own), -1))
         return np.hstack(parts) @ self.whitener
 
     def __call__(self, rows: slice) -> Matrix:

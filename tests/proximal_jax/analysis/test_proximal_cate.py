@@ -26,7 +26,7 @@ from tests.tables import confounded, messy
 
 @pytest.mark.parametrize("name", SCENARIOS)
 def test_the_estimate_converges_where_regression_does_not(name):
-    roles, effect = scenario(name, 20_000)
+    roles, effect = scenario(name, 60_000 if name == "curved confounding" else 20_000)
     model = ProximalCATE().fit(**roles)
     error = pehe(model.predict(roles["covariates"]), effect)
     assert error < 0.2
@@ -226,10 +226,13 @@ def test_an_unbounded_interval_is_null_in_json():
 
 
 def test_a_treatment_proxy_that_affects_the_outcome_is_flagged_where_another_can_show_it():
-    table, roles, _ = confounded(3000)
-    assert not any("disagree" in text for text in analyze(table, ProximalQuery(**roles)).cautions)
-    table["y"] += 0.5 * table.z0
-    assert any("disagree" in text for text in analyze(table, ProximalQuery(**roles)).cautions)
+    def is_flagged(seed, direct_effect):
+        table, roles, _ = confounded(1500, seed=seed)
+        table["y"] += direct_effect * table.z0
+        return any("disagree" in text for text in analyze(table, ProximalQuery(**roles)).cautions)
+
+    assert sum(is_flagged(seed, 0.5) for seed in range(10)) >= 7
+    assert sum(is_flagged(seed, 0.0) for seed in range(10)) <= 2
 
 
 def test_the_catheterisation_table_is_answered_with_a_caution(rhc_path, rhc_roles):

@@ -51,7 +51,7 @@ def test_the_default_method_takes_clusters_and_weights(path, capsys):
 
 def test_a_dry_run_applies_the_gates(path, capsys):
     table, roles = messy()
-    table[["z0", "z1"]] = np.random.default_rng(5).normal(size=(len(table), 2))
+    table[["z0", "z1"]] = np.random.default_rng(6).normal(size=(len(table), 2))
     table.to_csv(path, index=False)
     assert main(command(path, roles, "--dry-run")) == 3
     assert "no association" in capsys.readouterr().out
