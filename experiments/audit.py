@@ -30,7 +30,7 @@ def audit(
     family: Literal["paper", "structured"] | None = None,
     datasets: int = 1024,
     regressed: int | None = None,
-    rows: int = 2048,
+    rows: int = 1024,
     seed: int = 0,
     output: Path | None = None,
 ) -> None:

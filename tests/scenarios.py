@@ -15,6 +15,7 @@ SCENARIOS = (
     "fewer treatment proxies",
     "slope varies",
     "curved confounding",
+    "covariates interact",
 )
 
 
@@ -51,6 +52,9 @@ def scenario(name, n_rows, seed=0):
             harm = u * (1.5 + np.sin(1.5 * x[:, 1]))
         case "curved confounding":
             pull, harm = pull + 0.5 * u**2 - 0.5, harm + 0.6 * u**2
+        case "covariates interact":
+            measured = np.sin(2 * x[:, 0] * x[:, 1])
+            pull, harm = pull + 1.5 * measured, harm + 2 * measured
         case "no confounding":
             pull = harm = 0.0
     treatment = rng.random(n_rows) < expit(pull + 0.4 * x[:, 0])

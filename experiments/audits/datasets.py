@@ -52,7 +52,7 @@ class Source:
     """An endless list of datasets. Each depends on these settings and its index alone."""
 
     prior: PriorConfig
-    rows: int = 2048
+    rows: int = 1024
     seed: int = 0
 
     def __post_init__(self) -> None:

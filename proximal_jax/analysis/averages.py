@@ -13,7 +13,8 @@ from proximal_jax.experts.search import linear_residuals
 from proximal_jax.experts.shrinkage import Design
 from proximal_jax.router.calibration import misjudgement
 from proximal_jax.study.coding import Matrix
-from proximal_jax.study.sampling import Sampling, Vector
+from proximal_jax.study.sampling import Sampling, Vector, kish
+from proximal_jax.study.study import Study
 
 _ROWS_PER_CONTROL = 10
 
@@ -95,6 +96,14 @@ class Partialled(NamedTuple):
         )
 
 
+def _one_more_event(study: Study) -> float:
+    """The variance that an arm keeps though it has no events, after Agresti and Caffo."""
+    if not study.is_binary:
+        return 0.0
+    sizes = [kish(study.sampling.weights[study.treatment == arm]) for arm in (False, True)]
+    return float(np.sum(np.square(np.ptp(study.outcome) / np.array(sizes))))
+
+
 def average_effects(
     nuisance: Nuisance, bridge: Bridge, partialled: Partialled, effects: Vector
 ) -> tuple[Average, Average]:
@@ -109,25 +118,29 @@ def average_effects(
     )
     seen_shape = nuisance.by_covariates.weighted_sum(contrast * nuisance.surprise)
     seen_slopes = Design(nuisance.outcome_proxies, sampling, rows).weighted_sum(contrast)
-    hidden = Design(nuisance.outcome_proxies.treated_minus_untreated, sampling, rows)
+    hidden = nuisance.proxy_contrasts
+
+    # The hidden confounder may modify the effect, so that rows differ beyond their covariates.
+    own_effects = effects + hidden @ bridge.slopes
 
     def over(is_member: Vector) -> Average:
         share = is_member / (sampling.weights @ is_member)
         shape = nuisance.by_covariates.weighted_sum(share)
-        # The hidden confounder may modify the effect. Over all rows, that averages out.
         slopes = hidden.weighted_sum(share) if not is_member.all() else np.zeros(len(seen_slopes))
-        mean = float(sampling.weights @ (share * effects))
-        unseen = slopes - seen_slopes
+        through_proxies = float(slopes @ bridge.slopes)
+        estimate = float(sampling.weights @ (share * effects)) + through_proxies
+        # Where an arm is scarce the average is extrapolated, and shrinkage would bias it.
+        extrapolated, unseen = shape - seen_shape, slopes - seen_slopes
+        anchor = shape @ bridge.effect + through_proxies + extrapolated @ bridge.shrinkage
         from_slopes = unseen @ bridge.slope_covariance @ unseen
         variance = (
-            (shape - seen_shape) @ bridge.covariance @ (shape - seen_shape)
+            extrapolated @ bridge.loose_covariance @ extrapolated
             + from_slopes
             + misjudgement(seen_slopes @ bridge.slopes, from_slopes)
-            + sampling.variance(share * (effects - mean))
+            + sampling.variance(share * (own_effects - estimate))
+            + _one_more_event(study)
         )
-        through_proxies = float(slopes @ bridge.slopes)
-        anchor = float(shape @ bridge.effect) + through_proxies
-        return Average(mean + through_proxies, anchor, confidence, float(variance))
+        return Average(estimate, float(anchor), confidence, float(variance))
 
     is_treated = study.treatment == (study.features["treatment"][0].scale > 0)
     return over(np.ones(study.n_rows)), over(is_treated.astype(float))

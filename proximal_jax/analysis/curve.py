@@ -9,7 +9,8 @@ from jaxtyping import Bool, Float
 from scipy.special import stdtrit
 
 from proximal_jax.experts.basis import Basis
-from proximal_jax.experts.search import Signal, choose_basis
+from proximal_jax.experts.interactions import Signal
+from proximal_jax.experts.search import choose_basis
 from proximal_jax.experts.shrinkage import Design, chunks, fit_shrunk, robust_covariance
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
@@ -26,7 +27,11 @@ class Extent:
 
     @classmethod
     def of(cls, x: Matrix) -> Self:
-        precision = np.linalg.inv(x.T @ x / len(x) + 0.01 * np.eye(x.shape[1]))
+        # Indicators are left out: a rare one's covariances would give away its rows.
+        is_numeric = np.any((x.min(axis=0) < x) & (x < x.max(axis=0)), axis=0)
+        numeric, precision = x[:, is_numeric], np.zeros((x.shape[1],) * 2)
+        moments = numeric.T @ numeric / len(x) + 0.01 * np.eye(numeric.shape[1])
+        precision[np.ix_(is_numeric, is_numeric)] = np.linalg.inv(moments)
         farthest = np.einsum("ij,ij->i", x @ precision, x).max() + 1
         return cls(
             np.array([x.min(axis=0) - 1, x.max(axis=0) + 1]), precision / (_FAR**2 * farthest)

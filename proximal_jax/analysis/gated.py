@@ -6,13 +6,14 @@ from typing import Any, Self
 
 from proximal_jax.analysis.estimator import EffectEstimator, blank_result
 from proximal_jax.analysis.result import Result, refusal
-from proximal_jax.contract.support import measure_support, size_objection
+from proximal_jax.contract.support import measure_support, size_objection, table_cautions
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.study.study import Study, build_study
 
 
 def check_support(study: Study, result: Result) -> tuple[Nuisance, Result]:
     """What the covariates explain, and the result with the table's diagnostics. Or a refusal."""
+    result = replace(result, cautions=tuple(table_cautions(study)))
     if objection := size_objection(study):
         raise refusal(result, objection)
     nuisance = Nuisance.fit(study)
@@ -20,7 +21,7 @@ def check_support(study: Study, result: Result) -> tuple[Nuisance, Result]:
     result = replace(result, diagnostics=support._asdict())
     if objection := support.objection():
         raise refusal(result, objection)
-    return nuisance, replace(result, cautions=tuple(support.cautions()))
+    return nuisance, replace(result, cautions=(*result.cautions, *support.cautions()))
 
 
 class GatedEstimator(EffectEstimator):

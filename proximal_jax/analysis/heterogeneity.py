@@ -38,7 +38,8 @@ class Covariate(NamedTuple):
         keys, spellings = (
             values.labels(column, literal=x) for x in (values.is_declared(column), True)
         )
-        codes, _ = pd.factorize(keys, sort=True)
+        order = column.cat.codes.to_numpy() if values.is_declared(column) else keys
+        codes, _ = pd.factorize(order, sort=True)
         levels = pd.Series(np.where(keys == "", _MISSING, spellings)).groupby(codes).min()
         return cls(codes.astype(float), levels.tolist())
 
@@ -118,8 +119,9 @@ class Scores:
     def of(cls, nuisance: Nuisance, bridge: Bridge) -> Self:
         study, propensity = nuisance.study, nuisance.propensity
         inverse = nuisance.surprise / (propensity * (1 - propensity))
+        effects = nuisance.features @ bridge.effect + nuisance.proxy_contrasts @ bridge.slopes
         return cls(
-            scores=nuisance.features @ bridge.effect + inverse * bridge.residuals,
+            scores=effects + inverse * bridge.residuals,
             inflation=1 / np.sqrt(1 - bridge.leverage),
             doubt=inverse[:, None] * _slope_errors(nuisance, bridge),
             treatment=study.treatment,
@@ -142,7 +144,7 @@ class Scores:
         """The contrasts that give the columns' slopes, and residuals widened as in HC3."""
         weights = self.sampling.weights
         columns = columns - self.sampling.mean(columns)
-        sizes = np.abs(columns).max(axis=0) + 1e-300
+        sizes = np.abs(columns).max(axis=0) + 1e-100
         contrasts = (
             columns
             / sizes

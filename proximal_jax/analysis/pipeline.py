@@ -11,6 +11,7 @@ from proximal_jax.analysis.curve import Curve, Extent
 from proximal_jax.analysis.heterogeneity import Scores, constant_effect_p
 from proximal_jax.analysis.result import Opinion, Result
 from proximal_jax.contract.support import LEVEL
+from proximal_jax.experts.basis import Basis
 from proximal_jax.experts.proximal.bridge import Bridge, Coefficients, fit_bridge
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.panel import LEVEL_EXPERTS, as_opinion, classical_opinions
@@ -19,6 +20,7 @@ from proximal_jax.router.calibration import Calibration, read_calibration, varia
 from proximal_jax.study.coding import Matrix
 
 _DISAGREEMENT = 3.0
+_INTRICATE = 15
 
 
 @dataclass(frozen=True)
@@ -77,7 +79,7 @@ def consult(nuisance: Nuisance, result: Result, calibration: Calibration) -> Con
     )
 
 
-def _cautions(blended: Blend, average: Average) -> list[str]:
+def _cautions(basis: Basis, blended: Blend, average: Average) -> list[str]:
     found, confidence = [], average.confidence
     distance = blended.distances.level[LEVEL_EXPERTS.index("doubly_robust")]
     if _DISAGREEMENT**2 < distance < np.inf:
@@ -97,7 +99,15 @@ def _cautions(blended: Blend, average: Average) -> list[str]:
             "can account for, so the interval is unbounded. Name another treatment proxy."
         )
     elif np.isinf(replace(average, limit=np.inf).at(0.95, 1.0).upper or 0.0):
-        found.append("The proxies are too weak to bound the average effect at 95%.")
+        found.append(
+            "The proxies are too weak to bound the average effect at 95%. The conditional effects' "
+            "intervals then rest on the prior, and may be far too narrow."
+        )
+    if (count := len(basis.found)) >= _INTRICATE:
+        found.append(
+            f"The covariates act in intricate ways: {count} steps and interactions were found. "
+            "Any that were missed still confound, and the intervals do not allow for that."
+        )
     return found
 
 
@@ -146,7 +156,7 @@ def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
         },
         sensitivity=sensitivity.alternatives(study, partialled, limit),
         diagnostics=result.diagnostics | diagnostics,
-        cautions=(*result.cautions, *_cautions(blended, average)),
+        cautions=(*result.cautions, *_cautions(nuisance.basis, blended, average)),
         reductions=notes,
     )
     return result, Answer(curve, Extent.of(modifiers), average, treated_average, scores)

@@ -128,6 +128,12 @@ class ProximalCATE(GatedEstimator):
             )
         return scores
 
+    def _name(self, covariate: Any) -> Hashable:
+        """With arrays, a covariate is given by its position."""
+        reader = self.read_queries_
+        is_position = not reader.is_named and covariate in range(len(reader.covariates))
+        return reader.covariates[covariate] if is_position else covariate
+
     def subgroups(
         self, by: Hashable, *, cuts: Sequence[float] | None = None, level: float = 0.95
     ) -> pd.DataFrame:
@@ -136,7 +142,7 @@ class ProximalCATE(GatedEstimator):
         A numeric covariate with many values is split at `cuts`, or else at its quartiles.
         """
         return self._scores(level).subgroups(
-            by, cuts, self.answer_.average, level, self.effect_unit_
+            self._name(by), cuts, self.answer_.average, level, self.effect_unit_
         )
 
     def projection(self, on: Any = None, *, level: float = 0.95) -> pd.DataFrame:
@@ -146,10 +152,11 @@ class ProximalCATE(GatedEstimator):
         effect at their means.
         """
         scores = self._scores(level)
-        names = self.read_queries_.coding.used if on is None else on if is_list_like(on) else [on]
-        return scores.projection(
-            sorted(names, key=str) if on is None else names, level, self.effect_unit_
-        )
+        if on is None:
+            names = sorted(self.read_queries_.coding.used, key=str)
+        else:
+            names = [*map(self._name, on if is_list_like(on) else [on])]
+        return scores.projection(names, level, self.effect_unit_)
 
     def save(self, path: str | Path, *, include_rows: bool = False) -> None:
         """Write one file of plain data, which needs no network weights to answer.

@@ -15,7 +15,7 @@ from proximal_jax.analysis.heterogeneity import Covariate, Scores
 from proximal_jax.analysis.pipeline import Answer
 from proximal_jax.analysis.result import AverageEffect, Opinion, Result
 from proximal_jax.contract.status import Status
-from proximal_jax.experts.basis import Basis, Curves, Step
+from proximal_jax.experts.basis import Basis, Curves, Factor, Interaction, Step
 from proximal_jax.experts.proximal.robust import RobustSet
 from proximal_jax.files import checksum, write_atomically
 from proximal_jax.study.coding import Coding, Feature, NumericColumn, TextColumn
@@ -30,7 +30,7 @@ _RECORDS = {
     for kinds in (
         (Answer, Average, Curve, Extent, Covariate, Scores, AverageEffect, Opinion, Result),
         (Basis, Curves, Step, RobustSet, Coding, Feature, NumericColumn, TextColumn),
-        (Sampling, QueryReader),
+        (Factor, Interaction, Sampling, QueryReader),
     )
     for kind in kinds
 }

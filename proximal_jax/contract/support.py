@@ -1,5 +1,6 @@
 """Whether a table's own rows can support a proximal answer: overlap, and proxies that agree."""
 
+from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
@@ -18,6 +19,8 @@ _NONLINEAR_SHARE = 0.1
 _LOPSIDED_ODDS, _MOST_LOPSIDED, _NOTABLY_LOPSIDED = 50.0, 0.25, 0.05
 _WEAK_STRENGTH = 10.0
 _ROWS_PER_PROXY = 5
+_FEW_EVENTS = 5
+_STRAY_SDS, _STRAY_SHARE = 7.0, 0.5
 
 
 class Support(NamedTuple):
@@ -29,7 +32,7 @@ class Support(NamedTuple):
     proxy_rank: int
     """How many of those correlations are distinguishable from zero."""
     strength: float
-    """The Cragg-Donald F statistic, for all of them."""
+    """The Cragg-Donald F statistic of those that are."""
     effective_rows: float
 
     @property
@@ -63,11 +66,17 @@ class Support(NamedTuple):
                 f"For {self.lopsided_share:.0%} of rows the covariates all but decide the "
                 "treatment. Their effects are extrapolated."
             )
+        shared = len(self.canonical_correlations)
+        if self.proxy_rank < shared:
+            found.append(
+                f"The two sets of proxies clearly share {max(self.proxy_rank, 1)} of {shared} "
+                "possible dimensions. The rest are taken to be redundant. If they faintly reflect "
+                "a further confounder, the intervals are too narrow."
+            )
         if self.strength < _WEAK_STRENGTH:
             found.append(
-                f"The proxies are weak or partly redundant (Cragg-Donald F = {self.strength:.1f}; "
-                f"{self.proxy_rank} of {len(self.canonical_correlations)} shared dimensions "
-                "detected). Rely on the interval, as the estimate leans towards plain regression."
+                f"The proxies are weak (Cragg-Donald F = {self.strength:.1f}), so the estimates "
+                "lean towards plain regression. Rely on the average effect's interval."
             )
         return found
 
@@ -106,6 +115,28 @@ def size_objection(study: Study) -> Objection | None:
     return None
 
 
+def table_cautions(study: Study) -> Iterator[str]:
+    """About values that could decide an answer, or a refusal, on their own."""
+    for role in ("outcome", "treatment_proxies", "outcome_proxies", "covariates"):
+        columns = np.atleast_2d(getattr(study, role).T)
+        for feature, column in zip(study.features[role], columns, strict=True):
+            is_stray = np.abs(column) > _STRAY_SDS
+            share = np.sum(column[is_stray] ** 2) / len(column)
+            if share > _STRAY_SHARE and len(np.unique(column)) > 2:
+                yield (
+                    f"In {feature.column!r}, {is_stray.sum()} of {len(column):,} values hold "
+                    f"{share:.0%} of the variance. If they are errors, or a code for missing, "
+                    "correct them."
+                )
+    if study.is_binary:
+        cells = np.bincount(2 * study.treatment + (study.outcome > 0), minlength=4)
+        if cells.min() < _FEW_EVENTS:
+            yield (
+                f"One of the outcome's two values occurs in only {cells.min()} rows of one arm. "
+                "Rely on the average effect's interval alone."
+            )
+
+
 def measure_support(nuisance: Nuisance) -> Support:
     rows, sampling = nuisance.effective_rows, nuisance.sampling
     blocks = (nuisance.treatment_proxies, nuisance.outcome_proxies)
@@ -123,11 +154,13 @@ def measure_support(nuisance: Nuisance) -> Support:
         _association_p(linear_z, linear_w, nuisance) / (1 - _NONLINEAR_SHARE),
         _association_p(z, w, nuisance) / _NONLINEAR_SHARE,
     )
+    rank = int(np.cumprod(rank_p_values(correlations, rows) < LEVEL).sum())
+    weakest = max(rank - 1, 0)
     return Support(
         lopsided_share=_lopsided_share(nuisance),
         association_p=min(*p_values, 1.0),
         canonical_correlations=canonical.tolist(),
-        proxy_rank=int(np.cumprod(rank_p_values(correlations, rows) < LEVEL).sum()),
-        strength=float(rows / max(correlations.shape) / (canonical[-1] ** -2 - 1)),
+        proxy_rank=rank,
+        strength=float(rows / max(correlations.shape) / (canonical[weakest] ** -2 - 1)),
         effective_rows=rows,
     )

@@ -2,11 +2,11 @@
 
 from dataclasses import dataclass, replace
 from itertools import combinations
-from typing import Self
+from typing import NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Float, Int
-from scipy.special import ndtri
+from scipy.special import ndtr, ndtri
 from scipy.stats import qmc
 
 from proximal_jax.experts.shrinkage import Block, chunks
@@ -16,7 +16,7 @@ _LENGTH = 3.0
 _MARGIN = 0.5
 """Nonlinear features go flat this many standard deviations past a column's range."""
 _WAVE_LENGTH = 0.7
-_SHARES = {"line": 1.0, "square": 0.04, "curve": 0.3, "pair": 0.2, "wave": 0.1, "step": 0.15}
+_SHARES = {"line": 1.0, "square": 0.04, "curve": 0.3, "pair": 0.2, "wave": 0.1, "found": 0.15}
 
 
 @dataclass(frozen=True)
@@ -67,11 +67,42 @@ class Step:
 
     sides: tuple[tuple[int, float, bool], ...]
 
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(side[0] for side in self.sides)
+
     def __call__(self, x: Matrix) -> Float[np.ndarray, " rows"]:
         inside = np.ones(len(x))
         for column, threshold, is_above in self.sides:
             inside *= (x[:, column] > threshold) == is_above
         return inside
+
+
+class Factor(NamedTuple):
+    """Order 0 is a column, 1 its square, and the rest are ever shorter waves along it."""
+
+    column: int
+    order: int
+    centre: float = 0.0
+    scale: float = 1.0
+
+    def __call__(self, x: Matrix) -> Float[np.ndarray, " rows"]:
+        held = np.clip(x[:, self.column], -4, 4)
+        if self.order < 2:
+            return (held ** (self.order + 1) - self.centre) / self.scale
+        return (np.cos((self.order - 1) * np.pi * ndtr(held / 1.3)) - self.centre) / self.scale
+
+
+@dataclass(frozen=True)
+class Interaction:
+    factors: tuple[Factor, ...]
+
+    @property
+    def columns(self) -> tuple[int, ...]:
+        return tuple(sorted({factor.column for factor in self.factors}))
+
+    def __call__(self, x: Matrix) -> Float[np.ndarray, " rows"]:
+        return np.prod([factor(x) for factor in self.factors], axis=0)
 
 
 def _frequencies(count: int, columns: int) -> Matrix:
@@ -93,7 +124,8 @@ class Basis:
     """Squares come first."""
     active: Int[np.ndarray, " active"]
     frequencies: Float[np.ndarray, "active waves"]
-    steps: tuple[Step, ...]
+    found: tuple[Step | Interaction, ...]
+    """Terms that a search of the table chose."""
     centres: Float[np.ndarray, " features"]
 
     @classmethod
@@ -108,7 +140,7 @@ class Basis:
             products=np.array(squares + pairs, int).reshape(-1, 2),
             active=np.array(active, int),
             frequencies=_frequencies(waves, len(active)),
-            steps=(),
+            found=(),
             centres=np.zeros(1),
         )
 
@@ -137,7 +169,7 @@ class Basis:
                 held[:, self.products[:, 0]] * held[:, self.products[:, 1]],
                 amplitudes * np.cos(angles),
                 amplitudes * np.sin(angles),
-                *(step(x) for step in self.steps),
+                *(term(x) for term in self.found),
             ]
         )
 
@@ -148,10 +180,10 @@ class Basis:
         return features
 
     def centred(
-        self, x: Matrix, weights: np.ndarray, steps: tuple[Step, ...] = ()
+        self, x: Matrix, weights: np.ndarray, found: tuple[Step | Interaction, ...] = ()
     ) -> tuple[Self, Matrix]:
-        """With these steps, and with every feature but the constant averaging zero over `x`."""
-        basis = replace(self, steps=steps, centres=np.zeros(1))
+        """With these terms, and with every feature but the constant averaging zero over `x`."""
+        basis = replace(self, found=found, centres=np.zeros(1))
         features = basis(x)
         centres = np.append(0.0, (weights @ features)[1:] / weights.sum())
         features -= centres
@@ -167,10 +199,10 @@ class Basis:
             "square": [(columns, 1) for columns in products if len(columns) == 1],
             "pair": [(columns, 1) for columns in products if len(columns) == 2],
             "wave": [((-1,), 2 * waves)] if waves else [],
-            "step": [(tuple(side[0] for side in step.sides), 1) for step in self.steps],
+            "found": [(term.columns, 1) for term in self.found],
         }
         sharers = {kind: len(found) for kind, found in kinds.items()}
-        sharers |= {"wave": min(waves, 32), "step": 1}
+        sharers |= {"wave": min(waves, 32), "found": 1}
         return [Block(f"{function} mean", "constant", (), 1, mean_variance)] + [
             Block(function, kind, columns, size, variance * _SHARES[kind] / sharers[kind])
             for kind, found in kinds.items()

@@ -1,11 +1,11 @@
 """Choosing a basis by looking at what it must fit."""
 
 from collections.abc import Callable
-from typing import NamedTuple
 
 import numpy as np
 
 from proximal_jax.experts.basis import Basis
+from proximal_jax.experts.interactions import Signal, find_interactions
 from proximal_jax.experts.regression import Regression
 from proximal_jax.experts.shrinkage import Design, fit_each, typical_prior
 from proximal_jax.experts.steps import find_steps
@@ -14,13 +14,6 @@ from proximal_jax.study.sampling import Sampling, Vector
 
 _ALL_ACTIVE, _MOST_ACTIVE = 10, 14
 _MOST_SCREENED_CELLS = 4_000_000
-
-
-class Signal(NamedTuple):
-    """Shows a function f of the columns, as `target = multiplier * f + noise`."""
-
-    target: Vector
-    multiplier: Vector
 
 
 def linear_residuals(targets: np.ndarray, columns: Matrix, weights: Vector) -> np.ndarray:
@@ -60,8 +53,13 @@ def choose_basis(
     prior = typical_prior(basis.blocks("pilot", 0.3, 1.0))
     pilot = features @ fit_each(Design(features.__getitem__, sampling, rows), observed, prior)
     weights = sampling.weights * rows / len(x)
-    found = (find_steps(x, active, *signal, weights) for signal in signals(observed - pilot)[:3])
-    if steps := tuple(dict.fromkeys(step for steps in found for step in steps)):
+    shown = signals(observed - pilot)
+    found = (step for signal in shown[:3] for step in find_steps(x, active, *signal, weights))
+    if steps := tuple(dict.fromkeys(found)):
         del features
-        return basis.centred(x, sampling.weights, steps)
+        basis, features = basis.centred(x, sampling.weights, steps)
+    prior = typical_prior(basis.blocks("pilot", 0.3, 1.0))
+    if terms := find_interactions(x, active, features, prior, shown, sampling, rows):
+        del features
+        return basis.centred(x, sampling.weights, (*steps, *terms))
     return basis, features

@@ -153,6 +153,13 @@ def fit_shrunk(design: Design, targets: Matrix, blocks: list[Block]) -> Shrunk:
     return Shrunk(coefficients, factor.T @ factor, prior, noise)
 
 
+def loosened(design: Design, fit: Shrunk, factors: np.ndarray) -> tuple[np.ndarray, Matrix]:
+    """How one target's coefficients and their covariance change if the prior variances grow."""
+    factor = _inverse_factor(design.gram, fit.prior * factors)
+    inverse, released = factor.T @ factor, (1 - 1 / factors) / fit.prior
+    return inverse @ (released * fit.coefficients[:, 0]), fit.noise[0] * (inverse - fit.inverse)
+
+
 def fit_each(design: Design, targets: Matrix, prior: np.ndarray) -> Matrix:
     """Coefficients for many targets at once. Each takes its own multiple of a given prior."""
     (cross, squares), root = design.products(targets), np.sqrt(prior)[:, None]

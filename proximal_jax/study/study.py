@@ -70,7 +70,9 @@ def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]
         roles = {role: frames.from_values(data, role) for role, data in given.items()}
     else:
         roles = {role: frames.select(table, names) for role, names in given.items()}
-        uses = Counter(name for columns in roles.values() for name in columns)
+        # Rows may be clustered by a site that is also adjusted for.
+        uses = Counter(name for role in roles.keys() - {"clusters"} for name in roles[role])
+        uses.update(name for name in roles.get("clusters", ()) if name not in roles["covariates"])
         for name in (name for name, count in uses.items() if count > 1):
             both = " and ".join(role for role in roles if name in roles[role])
             raise ValueError(f"Column {name!r} is given as {both}. Give each column one role.")
@@ -174,6 +176,11 @@ def build_study(
 
     [(a_name, a)], [(y_name, y)] = roles["treatment"].items(), roles["outcome"].items()
     is_treated = values.treatment_arms(a, treated)
+    notes = []
+    if treated is not None:
+        notes.append(f"{a_name!r}: {treated!r} is the treated arm.")
+    if "clusters" in design:
+        notes.append(f"{design['clusters'].name!r} has {len(np.unique(labels)):,} clusters.")
     roles["treatment"] = {a_name: frames.series(is_treated, a_name)}
     roles["outcome"] = {y_name: frames.series(values.numbers(y), y_name)}
     codings = {role: Coding.fit(columns) for role, columns in roles.items()}
@@ -222,5 +229,5 @@ def build_study(
         covariate_columns={name: column.iloc[rows] for name, column in roles["covariates"].items()},
         is_binary=len(np.unique(blocks["outcome"])) == 2,
         n_treated=int(is_treated.sum()),
-        notes=tuple(note for role in given for note in _notes(roles[role], codings[role])),
+        notes=(*notes, *(note for role in given for note in _notes(roles[role], codings[role]))),
     )

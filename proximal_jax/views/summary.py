@@ -67,7 +67,7 @@ def _checks(found: dict[str, Any]) -> Iterator[str]:
     yield (
         f"Association between the two sets of proxies: {_p(found['association_p'])}; canonical "
         f"correlations {correlations}, of which {found['proxy_rank']} clear of zero; "
-        f"Cragg-Donald F = {found['strength']:.1f}."
+        f"Cragg-Donald F of those = {found['strength']:.1f}."
     )
     for name, test in {
         "over_identification_p": "Test that the treatment proxies agree (over-identification)",

@@ -13,7 +13,7 @@ from jaxtyping import Float
 from proximal_jax.experts.proximal.attenuation import Side, Slopes, lost_slopes
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.proxies import Proxies
-from proximal_jax.experts.shrinkage import Block, Design, fit_shrunk, robust_covariance
+from proximal_jax.experts.shrinkage import Block, Design, fit_shrunk, loosened, robust_covariance
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Vector
 
@@ -22,6 +22,7 @@ Coefficients = Float[np.ndarray, " basis"]
 _BASELINE, _EFFECT, _MEAN_EFFECT = 1.0, 0.06, 1.0
 _LINEAR_PROXIES, _OTHER_PROXIES = 0.2, 0.02
 _SCORE, _BIAS, _MEAN_BIAS = 0.05, 0.001, 0.1
+_LOOSENING = 30.0
 
 
 @dataclass(frozen=True)
@@ -33,6 +34,10 @@ class Bridge:
     """Of the effect, given the slopes."""
     level_variance: float
     """What doubt about the slopes adds to the variance of the effect at every row."""
+    shrinkage: Coefficients
+    """What a far looser prior would add to the effect."""
+    loose_covariance: Matrix
+    """The covariance under that prior."""
     adjusted: Coefficients
     """The effect by regression on the proxies, before the correction."""
     mirrored: Coefficients
@@ -92,10 +97,14 @@ def fit_bridge(nuisance: Nuisance) -> Bridge:
     imbalance = design.gram[effect.start, effect.stop :] / design.gram[effect.start, effect.start]
     mirrored = coefficients[effect].copy()
     mirrored[0] -= imbalance @ np.concatenate([-w_side.slopes, lost_by_z])
+    is_effect = np.isin(np.arange(len(coefficients)), np.r_[effect])
+    shrinkage, added = loosened(design, regression, np.where(is_effect, _LOOSENING, 1.0))
     return Bridge(
         effect=coefficients[effect] - bias.coefficients[effect, 0],
         covariance=covariance,
         level_variance=float(imbalance[of_w] @ slope_covariance @ imbalance[of_w]),
+        shrinkage=shrinkage[effect],
+        loose_covariance=covariance + added[effect, effect],
         adjusted=coefficients[effect],
         mirrored=mirrored,
         baseline=coefficients[: effect.start] - bias.coefficients[: effect.start, 0],

@@ -8,8 +8,9 @@ import numpy as np
 from jaxtyping import Float
 
 from proximal_jax.experts.basis import Basis
+from proximal_jax.experts.interactions import Signal
 from proximal_jax.experts.proximal.proxies import Proxies, own_features
-from proximal_jax.experts.search import Signal, choose_basis, linear_residuals
+from proximal_jax.experts.search import choose_basis, linear_residuals
 from proximal_jax.experts.shrinkage import Block, Design, fit_each, fit_shrunk
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
@@ -91,6 +92,12 @@ class Nuisance:
             return np.hstack([features[rows], surprise[rows, None] * features[rows]])
 
         return Design(at, self.sampling, self.effective_rows)
+
+    @property
+    def proxy_contrasts(self) -> Design:
+        """How each row's outcome proxy features would differ between the arms."""
+        contrasts = self.outcome_proxies.treated_minus_untreated
+        return Design(contrasts, self.sampling, self.effective_rows)
 
     def blocks(self, baseline: float, contrast: float, mean_contrast: float) -> list[Block]:
         """Of `by_arm`, given typical variances."""

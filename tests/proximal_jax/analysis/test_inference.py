@@ -148,3 +148,49 @@ def test_removing_the_erasing_effect_erases_the_finding():
     [size] = ProximalCATE().fit(**roles).result_.diagnostics["erasing_effects"].values()
     cleaned = roles | {"outcome": roles["outcome"] - size * z / z.std()}
     assert abs(ProximalCATE().fit(**cleaned).ate().estimate) < 0.15  # It was 1.
+
+
+def strong_proxies(rng, hidden):
+    z, w = hidden + 0.3 * rng.normal(size=(2, len(hidden)))
+    return {"treatment_proxies": z, "outcome_proxies": w}
+
+
+def test_the_interval_allows_for_an_effect_that_the_confounder_modifies():
+    errors, sds = [], []
+    for seed in range(60):
+        rng = np.random.default_rng(seed)
+        hidden, noise = rng.normal(size=(2, 1000))
+        arm = hidden + rng.logistic(size=1000) > 0
+        outcome = arm * (1 + 4 * hidden) + 0.3 * noise
+        found = ProximalCATE().fit(treatment=arm, outcome=outcome, **strong_proxies(rng, hidden))
+        errors.append(found.ate().estimate - 1)
+        sds.append(width(found.ate()) / 3.92)
+    assert 0.85 < np.mean(sds) / np.std(errors) < 1.6
+
+
+def test_an_arm_without_events_keeps_its_doubt():
+    rng = np.random.default_rng(0)
+    hidden, arm = rng.normal(size=1000), np.arange(1000) < 50
+    outcome = ~arm & (rng.random(1000) < 0.02)  # Equal risks give this a third of the time.
+    found = ProximalCATE().fit(treatment=arm, outcome=outcome, **strong_proxies(rng, hidden)).ate()
+    assert found.lower < 0 < found.upper
+
+
+def test_subgroups_follow_the_covariates_own_order_and_positions():
+    table, roles = messy(600)
+    table["ward"] = pd.Categorical(table.ward, ["south", "north", "east"], ordered=True)
+    model = ProximalCATE().fit(table.assign(flag=1), **roles)
+    assert model.subgroups("ward").index.tolist() == ["south", "north", "east"]
+    assert model.subgroups("flag").estimate.item() == pytest.approx(model.ate().estimate)
+    arrays = ProximalCATE().fit(**{role: table[names].to_numpy() for role, names in roles.items()})
+    assert arrays.subgroups(2).rows.tolist() == [300, 300]
+
+
+def test_a_site_can_be_both_adjusted_for_and_the_cluster():
+    table, roles, _ = confounded(1500, n_proxies=1)
+    table["site"] = [f"site {row % 30}" for row in table.index]
+    model = ProximalCATE().fit(
+        table, **roles | {"covariates": ["x0", "x1", "site"]}, clusters="site"
+    )
+    assert model.ate().lower < 1 < model.ate().upper < 1.5
+    assert "'site' has 30 clusters." in model.result_.notes

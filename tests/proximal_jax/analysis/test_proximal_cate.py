@@ -240,3 +240,29 @@ def test_the_catheterisation_table_is_answered_with_a_caution(rhc_path, rhc_role
     assert result.experts["two_stage"].estimate == pytest.approx(-1.87118, abs=1e-4)
     assert result.ate.lower < -1.87 < result.ate.upper < 0
     assert "weak" in result.cautions[0]
+
+
+def test_a_confounder_that_is_curved_in_one_group_is_adjusted_for(monkeypatch):
+    table, roles, _ = confounded(4000, 8)
+    rng = np.random.default_rng(1)
+    table["x1"] = table.x1 > 0
+    measured = (2 * table.x1 - 1) * (table.x0**2 - 1)
+    table["a"] = measured + rng.logistic(size=len(table)) > 0
+    table["y"] = table.a + measured + rng.normal(size=len(table))
+    assert ProximalCATE().fit(table, **roles).ate().estimate == pytest.approx(1, abs=0.12)
+    monkeypatch.setattr("proximal_jax.experts.search.find_interactions", lambda *_: ())
+    assert ProximalCATE().fit(table, **roles).ate().estimate > 1.25
+
+
+@pytest.mark.parametrize(
+    ("change", "caution"),
+    [
+        (lambda t: t.assign(y=t.y.mask(t.index == 0, 999)), "In 'y', 1 of 600 values"),
+        (lambda t: t.assign(w0=t.w0.mask(t.index < 3, -999)), "In 'w0', 3 of 600 values"),
+        (lambda t: t.assign(y=(t.a == 0) & (t.y > 1)), "only 0 rows of one arm"),
+    ],
+)
+def test_a_few_values_that_could_decide_the_answer_are_named(change, caution):
+    table, roles, _ = confounded(600, n_proxies=1)
+    assert not analyze(table, ProximalQuery(**roles)).cautions
+    assert caution in analyze(change(table), ProximalQuery(**roles)).cautions[0]
