@@ -32,7 +32,11 @@ def plan(
         for turn, (seed, cell) in enumerate(product(seeds, cells))
         for index in range(len(sources))
     ]
-    return [Episode(*each, size) for each in realisations[shard::shards] for size in config.sizes]
+    if len(sources) == 1:
+        # With nothing to rotate, a stride through the cells would skip some at every seed.
+        realisations.sort(key=lambda each: cells.index(each[0]))
+    mine = sorted(realisations[shard::shards], key=lambda each: each[2])
+    return [Episode(*each, size) for each in mine for size in config.sizes]
 
 
 def run(config: EvaluationConfig, design: Design, store: Store, episodes: list[Episode]) -> None:
