@@ -103,6 +103,11 @@ def report(records: pd.DataFrame, drawn: int, rows: int) -> str:
         _beside_the_paper(confounding(records), PAPER["confounding"]),
         f"95% interval for the naive median: {_median_interval(records['error_naive'])}.",
     ]
+    if 0 < len(regressed) < len(records):
+        parts.append(
+            f"The adjusted rows cover only the {len(regressed):,} datasets with regressions. "
+            f"On those, the naive median is {regressed['error_naive'].median():.3f}."
+        )
     if len(regressed):
         both = regressed[["mean_W", "mean_Z"]].mean(axis=1)
         parts += [

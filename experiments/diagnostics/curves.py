@@ -5,7 +5,7 @@ import pandas as pd
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 
-from experiments.diagnostics.canvas import REFERENCE, panels
+from experiments.diagnostics.canvas import REFERENCE, panels, plain_log_ticks
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.scores import COVERAGES
 
@@ -34,6 +34,7 @@ def objective(train: pd.DataFrame, config: PretrainingConfig) -> Figure:
     for label, series in terms.items():
         _binned(whole, series, label, log=True)
         _binned(late, series.loc[end:] if is_annealed else series, label, log=False)
+    mean_term.set_prop_cycle(color=["tab:green"])  # Its colour in the legend.
     _binned(mean_term, penalty, "Mean term", log=True)
     for panel in (whole, mean_term):
         limits = panel.get_xlim()
@@ -98,6 +99,8 @@ def distributions(mechanisms: pd.DataFrame, prior: pd.DataFrame) -> Figure:
     ratio.set_yscale("log")
     coverage.set(title="Coverage on the mechanisms", ylim=(0, 1.02))
     width.set(title="Interval width on the mechanisms", yscale="log")
-    crps.legend()
-    width.legend()
+    for panel in (ratio, width):
+        plain_log_ticks(panel.yaxis)
+    for panel in (crps, ratio, coverage, width):
+        panel.legend(fontsize="small")
     return figure

@@ -10,7 +10,7 @@ from matplotlib.colors import LogNorm
 from matplotlib.figure import Figure
 from scipy.signal import savgol_filter
 
-from experiments.diagnostics.canvas import REFERENCE, panels
+from experiments.diagnostics.canvas import REFERENCE, panels, plain_log_ticks
 
 _EFFECT = "Effect, in SDs of the outcome"
 _MOST_COLUMNS = 12
@@ -72,7 +72,7 @@ def contraction(widths: pd.DataFrame) -> Figure:
     panel.set_xticks(range(table.shape[1]), table.columns)
     panel.set_yticks(range(len(table)), table.index.str.removeprefix("sd_"))
     panel.set(xlabel="Step", ylabel="Context rows")
-    figure.colorbar(image)
+    plain_log_ticks(figure.colorbar(image).ax.yaxis)
     return figure
 
 

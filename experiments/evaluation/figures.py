@@ -9,9 +9,9 @@ from matplotlib import colormaps
 from matplotlib.axes import Axes
 from matplotlib.figure import Figure
 from matplotlib.lines import Line2D
-from matplotlib.ticker import LogLocator, NullFormatter
 
 from experiments.designs.semi_synthetic import CELLS
+from experiments.diagnostics.canvas import plain_log_ticks
 from experiments.evaluation.comparison import EPISODE
 from experiments.evaluation.designs import information_setting
 from experiments.evaluation.scoring import CURVE_LEVELS
@@ -68,15 +68,22 @@ def _size_axis(panel: Axes, sizes: pd.Series) -> None:
 
 def _log_errors(panel: Axes) -> None:
     panel.set_yscale("log")
-    is_narrow = panel.dataLim.ymax < 10 * panel.dataLim.ymin
-    panel.yaxis.set_major_locator(LogLocator(subs=(1, 1.5, 2, 3, 5, 7) if is_narrow else (1, 2, 5)))
-    panel.yaxis.set_major_formatter("{x:g}")
-    panel.yaxis.set_minor_formatter(NullFormatter())
+    plain_log_ticks(panel.yaxis)
 
 
 def _medians(panel: Axes, results: pd.DataFrame, along: str, styles: Styles) -> None:
     for row, lines in results.groupby("row", observed=True):
         panel.plot(lines.groupby(along)["error"].median(), **styles[row])
+
+
+def _npehe_axis(panel: Axes) -> None:
+    """An arrowhead on the top edge stands for each point above it."""
+    for line in list(panel.lines):
+        sizes, errors = np.asarray(line.get_xydata()).T
+        above = sizes[errors > MAX_NPEHE]
+        panel.plot(above, np.full(len(above), 0.98 * MAX_NPEHE), "^", color=line.get_color())
+    panel.axhline(1, **GUIDE)
+    panel.set_ylim(0, MAX_NPEHE)
 
 
 def learning_curves(results: pd.DataFrame, styles: Styles, metric: str) -> Figure:
@@ -87,8 +94,7 @@ def learning_curves(results: pd.DataFrame, styles: Styles, metric: str) -> Figur
         _medians(panel, lines, "size", styles)
         _size_axis(panel, lines["size"])
         if is_normalised:
-            panel.axhline(1, **GUIDE)
-            panel.set_ylim(0, MAX_NPEHE)
+            _npehe_axis(panel)
         else:
             _log_errors(panel)
         panel.set_title(heading, fontsize=10)
@@ -99,8 +105,8 @@ def learning_curves(results: pd.DataFrame, styles: Styles, metric: str) -> Figur
 def decomposition(results: pd.DataFrame, styles: Styles) -> Figure:
     figure, (curves, split) = _panels(2, 2, styles)
     _medians(curves, results, "size", styles)
-    curves.axhline(1, **GUIDE)
-    curves.set(ylabel="Median nPEHE", ylim=(0, MAX_NPEHE))
+    _npehe_axis(curves)
+    curves.set_ylabel("Median nPEHE")
     _size_axis(curves, results["size"])
     parts = results.assign(x=results["normalised_bias"] ** 2, y=1 - results["shape_r2"])
     for row, lines in parts.groupby("row", observed=True):
@@ -137,8 +143,7 @@ def speed(results: pd.DataFrame, styles: Styles, metric: str) -> Figure:
             panel.plot([untuned, total], [rank, rank], **style, markerfacecolor="white")
             panel.errorbar(total, rank, [[rank - low], [high - rank]], **style)
         panel.set(xscale="log", xlabel="Median seconds (hollow: without tuning)")
-        panel.xaxis.set_major_formatter("{x:g}")
-        panel.xaxis.set_minor_formatter(NullFormatter())
+        plain_log_ticks(panel.xaxis)
         episodes = len(group.drop_duplicates(EPISODE))
         panel.set_title(
             f"{episodes} episodes of {family} cells, {group['size'].max():,} rows", fontsize=10

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 import pandas as pd
 
 from experiments.designs.semi_synthetic import CELLS
+from experiments.designs.sources import PAPER_SOURCES
 from experiments.diagnostics.tables import markdown
 from experiments.evaluation import plots, tables
 from experiments.evaluation.config import EvaluationConfig
@@ -66,16 +67,19 @@ def _omissions(store: Store, stored: pd.DataFrame) -> list[str]:
     return ["## Not run, or failed", "\n".join(notes)] if notes else []
 
 
+def _provenance(config: EvaluationConfig, design: Design) -> str:
+    note = f"Sources: {', '.join(design.sources)}, from {'files' if config.sources else 'OpenML'}."
+    if stand_ins := [name for name in design.sources if name not in PAPER_SOURCES]:
+        note += f" Stand-ins, which the paper does not use: {', '.join(stand_ins)}."
+    return f"{note} The paper's means come from its own tables and its full-size network."
+
+
 def write_report(store: Store, config: EvaluationConfig, design: Design) -> str:
     """Covers everything in the folder, whichever command put it there. Returns the tables."""
     stored = store.load()
     parts = [f"# {design.title}: {config.seeds} seeds", tables.LEGEND]
     if config.design == "semi_synthetic":
-        origin = "files" if config.sources else "OpenML"
-        parts.append(
-            f"Sources: {', '.join(design.sources)}, from {origin}. "
-            "The paper's means come from its own tables and its full-size network."
-        )
+        parts.append(_provenance(config, design))
     parts += _omissions(store, stored)
     if not stored.empty:
         results, metric = tidy(stored, config, design), METRICS[design.metric]

@@ -24,9 +24,16 @@ Scores = dict[str, Any]
 
 def build(method: Method) -> Any:
     try:
-        return pkgutil.resolve_name(method.estimator)(**method.options)
-    except (ImportError, AttributeError, TypeError) as error:
+        estimator = pkgutil.resolve_name(method.estimator)(**method.options)
+    except (ImportError, AttributeError, TypeError, ValueError) as error:
         raise ValueError(f"Cannot build {method.estimator}: {error}.") from error
+    needed = ["fit", "predict", *(["get_params", "set_params"] * any(method.readings.values()))]
+    if lacking := [name for name in needed if not hasattr(estimator, name)]:
+        raise ValueError(f"{method.estimator} has no method {' or '.join(lacking)}.")
+    for row, changes in method.readings.items():
+        if unknown := [key for key in changes if key not in estimator.get_params()]:
+            raise ValueError(f"{row} sets {', '.join(unknown)}, which {method.estimator} lacks.")
+    return estimator
 
 
 def _clock() -> np.ndarray:
