@@ -16,6 +16,7 @@ from experiments.evaluation import runner
 from experiments.evaluation.config import EXPERIMENTS, EvaluationConfig
 from experiments.evaluation.designs import build_design
 from experiments.evaluation.report import write_report
+from experiments.evaluation.scoring import build
 
 
 @dataclass(frozen=True)
@@ -31,7 +32,7 @@ class Launch:
     merge: tuple[Path, ...] = ()
     """Other results folders to copy in first."""
     redo: tuple[str, ...] = ()
-    """Delete these methods' results first."""
+    """First delete these methods' results, at every size and in every cell."""
     fit: bool = True
     report: bool = True
     run: str | None = None
@@ -56,6 +57,12 @@ def evaluate(launch: Launch, config: EvaluationConfig) -> None:
     episodes = runner.plan(config, design, launch.shard, launch.shards)
     if launch.fit and (idle := [name for name in launch.redo if name not in config.selected]):
         raise ValueError(f"--redo would delete {', '.join(idle)}, which --select leaves out.")
+    if launch.redo and (launch.shards > 1 or launch.merge):
+        raise ValueError(
+            "--redo deletes every episode of a method. Run it without --shards or --merge."
+        )
+    for method in config.selected.values():
+        build(method)
     folder = launch.results or Path(f"runs/evaluation/{Path(launch.config).stem}-{config.seeds}")
     store = runner.open_store(folder, config, design)
     for name in launch.redo:

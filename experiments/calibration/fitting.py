@@ -69,8 +69,8 @@ def fit_widths(rule: BlendRule, size: int, records: list[Record]) -> Widths:
     def loss(constants: np.ndarray) -> float:
         return -stats.t.logpdf(errors, 1 / constants[-1], scale=sd(constants[:-1])).mean()
 
-    # The posterior's own two parts always count.
-    bounds = [(0.3, 5.0), (0.3, 5.0), (0.0, 5.0), (0.0, 5.0), (0.02, 0.3)]
+    # The posterior's own parts count in full, or easy tables would narrow those with weak proxies.
+    bounds = [(1.0, 5.0), (1.0, 5.0), (0.0, 5.0), (0.0, 5.0), (0.02, 0.3)]
     *weights, tails = minimize(loss, [1.0, 1.0, 0.1, 0.1, 0.1], method="L-BFGS-B", bounds=bounds).x
     # Split conformal's finite-sample rule, counting tables: the rows of one are not independent.
     level = min(LEVEL * (1 + 1 / len(records)), 1.0)

@@ -8,7 +8,7 @@ from tqdm import tqdm
 
 from experiments.evaluation.config import FIRST_SEED, EvaluationConfig, matching
 from experiments.evaluation.designs import Design, Episode
-from experiments.evaluation.scoring import build, score
+from experiments.evaluation.scoring import score
 from experiments.evaluation.store import Store
 
 
@@ -42,7 +42,6 @@ def plan(
 def run(config: EvaluationConfig, design: Design, store: Store, episodes: list[Episode]) -> None:
     methods = config.selected
     for name, method in methods.items():
-        build(method)
         store.register(name, method)
     readings = {name: dict(method.rows(name)) for name, method in methods.items()}
     for episode in tqdm(episodes, unit="episode", disable=None):

@@ -2,6 +2,7 @@
 
 import pkgutil
 import time
+import warnings
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
@@ -157,12 +158,14 @@ def score(
         return dict.fromkeys(readings, outcome)
     fit_time = _clock() - start
     diagnostics = getattr(getattr(estimator, "result_", None), "diagnostics", {})
-    outcome["weights"] = diagnostics.get("weights_sha256")
+    outcome["weights"] = diagnostics.get("weights_sha256", diagnostics.get("calibration_sha256"))
 
     rows = {}
     for row, parameters in readings.items():
         try:
-            with _parameters(estimator, parameters):
+            # Queries beyond a short context are part of the test, and need no warning.
+            with _parameters(estimator, parameters), warnings.catch_warnings():
+                warnings.filterwarnings("ignore", ".*outside the fitted table")
                 rows[row] = outcome | _read(estimator, case, fit_time, curves)
         except Exception as error:
             rows[row] = _outcome(error)

@@ -140,6 +140,7 @@ def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
     diagnostics = {
         "over_identification_p": average.confidence.over_identification_p,
         "constant_effect_p": constant_effect_p(nuisance, bridge, modifiers),
+        "calibration_sha256": calibration.sha256,
         "erasing_effects": sensitivity.erasing_effects(study, partialled, average.estimate),
     }
     result = replace(

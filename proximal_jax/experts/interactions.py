@@ -14,7 +14,7 @@ from proximal_jax.study.sampling import Sampling, Vector
 _ROUNDS, _SHORTLIST, _MOST_TERMS, _ROWS_PER_TERM = 6, 60, 100, 40
 _MOST_WORK = 2e9
 """Rows times candidates. Past it, the search reads a sample of the rows."""
-_FALSE_FIND = 0.05
+_ROUGH_Z, _FALSE_FIND = 2.0, 0.05
 _FEWEST_ROWS = 12
 
 
@@ -43,19 +43,18 @@ class _Search:
         self.terms: list[Interaction] = []
         self._values = np.column_stack([factor(x) for factor in factors])
 
-    def _shortlist(self, residuals: Vector, multiplier: Vector) -> list[Interaction]:
+    def _shortlist(self, residuals: Vector, multiplier: Vector) -> tuple[list[Interaction], Matrix]:
+        """The candidates with the largest rough z, and their values."""
         pairs = [term for term in self.terms if len(term.factors) == 2]
         parents = [(), *((factor,) for factor in self.factors), *(term.factors for term in pairs)]
         left = np.column_stack([np.ones(len(self.x)), self._values, *(t(self.x) for t in pairs)])
-        left *= (self.sampling.weights * residuals * multiplier)[:, None]
-        scores = np.abs(left.T @ self._values).round(6)
-        for index in range(len(self.factors)):  # Each pair once, and never a factor with itself.
-            scores[1 + index, : 1 + index] = 0
-        best = np.argsort(-scores, axis=None, kind="stable")[:_SHORTLIST]
-        return [
-            Interaction((*parents[parent], self.factors[factor]))
-            for parent, factor in zip(*np.unravel_index(best, scores.shape), strict=True)
-        ]
+        scores = self.sampling.weights * residuals * multiplier
+        z = np.abs(left.T * scores @ self._values / (np.linalg.norm(scores) + 1e-300)).round(6)
+        z[1 : 1 + len(self.factors)] *= ~np.tri(len(self.factors), dtype=bool)  # Each pair once.
+        best = np.argsort(-z, axis=None, kind="stable")[: min(np.sum(z > _ROUGH_Z), _SHORTLIST)]
+        parent, factor = np.unravel_index(best, z.shape)
+        terms = [(*parents[i], self.factors[j]) for i, j in zip(parent, factor, strict=True)]
+        return [*map(Interaction, terms)], left[:, parent] * self._values[:, factor]
 
     def _threshold(self, term: Interaction) -> float:
         """Where columns are known to interact, a further term needs less evidence."""
@@ -64,12 +63,12 @@ class _Search:
 
     def extend(self, residuals: Vector, multiplier: Vector, most: int) -> bool:
         """Forward selection by robust z. Returns whether anything was found."""
-        shortlist, weights = self._shortlist(residuals, multiplier), self.sampling.weights
-        columns = multiplier[:, None] * np.column_stack([term(self.x) for term in shortlist])
+        (shortlist, values), weights = self._shortlist(residuals, multiplier), self.sampling.weights
+        columns = multiplier[:, None] * values
         mass = weights @ columns**2
-        is_spread = mass**2 > _FEWEST_ROWS * (weights**2 @ columns**4)
+        is_spread = mass**2 > _FEWEST_ROWS * (weights**2 @ np.square(columns**2))
         before = len(self.terms)
-        while len(self.terms) < most:
+        while shortlist and len(self.terms) < most:
             totals, left = self.sampling.totals(columns * residuals[:, None]), weights @ columns**2
             evidence = totals.sum(axis=0) ** 2 / (np.sum(totals**2, axis=0) + 1e-300)
             margin = (evidence - [self._threshold(term) for term in shortlist]).round(6)

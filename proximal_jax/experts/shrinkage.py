@@ -81,8 +81,14 @@ class Design:
     def _weights(self) -> Vector:
         return self.sampling.weights * self.effective_rows / len(self.sampling.weights)
 
+    @cached_property
+    def _first(self) -> Matrix:
+        """Most tables are one chunk, which is then built once."""
+        return self.at(slice(0, _CHUNK_ROWS))
+
     def _parts(self) -> Iterator[tuple[slice, Matrix]]:
-        return ((rows, self.at(rows)) for rows in chunks(len(self.sampling.weights)))
+        for rows in chunks(len(self.sampling.weights)):
+            yield rows, self.at(rows) if rows.start else self._first
 
     @cached_property
     def gram(self) -> Matrix:
@@ -182,8 +188,7 @@ def robust_covariance(
     """
     columns, leverage = fit.inverse[:, wanted], design.leverage(fit.inverse)
     influence = design @ columns
-    influence *= (residuals / np.sqrt(1 - leverage) * design.effective_rows / len(residuals))[
-        :, None
-    ]
+    scores = residuals / np.sqrt(1 - leverage) * design.effective_rows / len(residuals)
+    influence *= scores[:, None]
     from_prior = fit.noise[0] * columns.T @ (columns / fit.prior[:, None])
     return design.sampling.variance(influence) + from_prior, leverage

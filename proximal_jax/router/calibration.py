@@ -1,5 +1,6 @@
 """The constants that `python -m experiments.calibrate` fits, and the intervals that they give."""
 
+import hashlib
 import json
 from dataclasses import asdict, dataclass
 from functools import cache
@@ -39,6 +40,10 @@ class Calibration:
         table = np.array([[*widths.weights, widths.degrees_of_freedom] for widths in self.widths])
         *weights, tails = (np.interp(np.log(rows), sizes, column) for column in table.T)
         return np.array(weights), float(tails)
+
+    @property
+    def sha256(self) -> str:
+        return hashlib.sha256(self.to_json().encode()).hexdigest()
 
     def to_json(self) -> str:
         return json.dumps(asdict(self), indent=1) + "\n"
