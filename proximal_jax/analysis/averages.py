@@ -136,7 +136,7 @@ def average_effects(
         variance = (
             extrapolated @ bridge.loose_covariance @ extrapolated
             + from_slopes
-            + misjudgement(seen_slopes @ bridge.slopes, from_slopes)
+            + misjudgement(seen_slopes @ bridge.slopes / 2, from_slopes)
             + sampling.variance(share * (own_effects - estimate))
             + _one_more_event(study)
         )
