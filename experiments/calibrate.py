@@ -31,11 +31,11 @@ def calibrate(
     if len(sizes) != len(tables) or sorted({*sizes}) != [*sizes] or min(tables) < 2:
         raise ValueError("Give rising --sizes, and for each a number of --tables of at least 2.")
     weights = load_weights()
-    blank = Calibration(weights.sha256, vars(weights.card.capacity), BlendRule({}, {}), [], {})
+    blank = Calibration(weights.sha256, vars(weights.card.capacity), BlendRule({}, {}), {}, {})
     plan = dict(zip(sizes, tables, strict=True))
     tuning, calibrating = (collect(stream, plan, blank) for stream in ("tuning", "calibration"))
     rule = fitting.fit_rule([record for records in tuning.values() for record in records])
-    widths = [fitting.fit_widths(rule, size, records) for size, records in calibrating.items()]
+    widths = fitting.fit_strata(rule, calibrating)
     fitted = replace(blank, rule=rule, widths=widths, fitted_on={"sizes": sizes, "tables": tables})
     write_atomically(output, fitted.to_json().encode())
     print(fitting.report(rule, calibrating))

@@ -82,6 +82,16 @@ def fit_widths(rule: BlendRule, size: int, records: list[Record]) -> Widths:
     )
 
 
+def fit_strata(rule: BlendRule, records: dict[int, list[Record]]) -> dict[str, list[Widths]]:
+    """Widths at each size, for each panel of experts that occurs at it."""
+    strata: dict[str, list[Widths]] = {}
+    for size, found in records.items():
+        for panel in sorted({record.panel for record in found}):
+            members = [record for record in found if record.panel == panel]
+            strata.setdefault(panel, []).append(fit_widths(rule, size, members))
+    return strata
+
+
 def report(rule: BlendRule, records: dict[int, list[Record]]) -> str:
     lines = [
         "| Rows | Tables | RMSE of the bridge | Of the blend | Of the blend without the network |",

@@ -17,12 +17,13 @@ from proximal_jax.analysis.pipeline import consult
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.panel import LEVEL_EXPERTS, SHAPE_EXPERTS
 from proximal_jax.router.blend import Distances, measure_distances
-from proximal_jax.router.calibration import Calibration, variance_parts
+from proximal_jax.router.calibration import Calibration, panel_name, variance_parts
 from proximal_jax.study.study import Study, build_study
 
 Stream = Literal["tuning", "calibration"]
 FIRST_SEEDS = {"tuning": 3_000_000, "calibration": 4_000_000}
 """Apart from each other, from the trainer's validation bank and from every benchmark."""
+_WIDE_LAPS_IN_THREE = {"tuning": 1, "calibration": 2}
 _QUERIES = 96
 
 
@@ -38,15 +39,21 @@ class Record(NamedTuple):
     shape_distances: Float[np.ndarray, "*tables shape_experts"]
     variances: Float[np.ndarray, "*tables parts queries"]
 
+    @property
+    def panel(self) -> str:
+        return panel_name(np.isfinite(self.level_distances[LEVEL_EXPERTS.index("network")]))
 
-def _case(prior: PriorConfig, seed: int, n_rows: int) -> Case:
+
+def _case(prior: PriorConfig, stream: Stream, index: int, n_rows: int) -> Case:
+    seed = FIRST_SEEDS[stream] + index
     if seed % 2:
         return prior_case(prior, seed, n_rows=n_rows)
     names = [*VALIDATION]
     lap, turn = divmod(seed // 2, len(names))
-    # Every third lap has tables too wide for the network.
+    # Some laps have tables too wide for the network. Their intervals are calibrated apart.
+    is_wide = lap % 3 < _WIDE_LAPS_IN_THREE[stream]
     ceilings = ("max_covariates", "max_confounders", "max_proxies")
-    sizes = {name: getattr(prior, name) for name in ceilings} if lap % 3 else {}
+    sizes = {} if is_wide else {name: getattr(prior, name) for name in ceilings}
     return mechanism_case(
         names[turn], seed, n_rows=n_rows, n_queries=_QUERIES, replicates=1000, **sizes
     )
@@ -76,7 +83,7 @@ def collect(
     records: dict[int, list[Record]] = {size: [] for size in plan}
     for index in tqdm(range(max(plan.values())), desc=stream):
         sizes = [size for size, tables in plan.items() if index < tables]
-        case = _case(prior, FIRST_SEEDS[stream] + index, max(sizes))
+        case = _case(prior, stream, index, max(sizes))
         for size in sizes:
             try:
                 study = build_study(None, **{role: x[:size] for role, x in case.roles.items()})

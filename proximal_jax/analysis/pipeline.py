@@ -117,7 +117,7 @@ def estimate(nuisance: Nuisance, result: Result) -> tuple[Result, Answer]:
     blended = blend(calibration.rule, opinions, bridge, second_moments, rows)
 
     limit = float(np.ptp(study.outcome)) if study.is_binary else np.inf
-    weights, tails = calibration.widths_at(rows)
+    weights, tails = calibration.widths_at(rows, "network" in opinions)
     covariance = np.tensordot(weights, variance_parts(bridge, second_moments), 1)
     curve = Curve(
         nuisance.basis,

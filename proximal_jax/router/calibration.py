@@ -25,6 +25,10 @@ class Widths(NamedTuple):
     degrees_of_freedom: float
 
 
+def panel_name(has_network: bool) -> str:
+    return "with_network" if has_network else "classical"
+
+
 @dataclass(frozen=True)
 class Calibration:
     weights_sha256: str
@@ -32,12 +36,16 @@ class Calibration:
     network_range: dict[str, int]
     """The most rows, covariates and proxies in a role on which the network takes part."""
     rule: BlendRule
-    widths: list[Widths]
+    widths: dict[str, list[Widths]]
+    """By `panel_name`. Tables that the network leaves alone are wider, and harder."""
     fitted_on: dict[str, Any]
 
-    def widths_at(self, rows: float) -> tuple[Float[np.ndarray, " parts"], float]:
-        sizes = np.log([widths.rows for widths in self.widths])
-        table = np.array([[*widths.weights, widths.degrees_of_freedom] for widths in self.widths])
+    def widths_at(
+        self, rows: float, has_network: bool
+    ) -> tuple[Float[np.ndarray, " parts"], float]:
+        stratum = self.widths[panel_name(has_network)]
+        sizes = np.log([widths.rows for widths in stratum])
+        table = np.array([[*widths.weights, widths.degrees_of_freedom] for widths in stratum])
         *weights, tails = (np.interp(np.log(rows), sizes, column) for column in table.T)
         return np.array(weights), float(tails)
 
@@ -56,9 +64,8 @@ def read_calibration(path: Path = SHIPPED) -> Calibration:
         part: {name: Trust(*x) for name, x in trust.items()}
         for part, trust in table["rule"].items()
     }
-    return Calibration(
-        **table | {"rule": BlendRule(**rule), "widths": [Widths(*x) for x in table["widths"]]}
-    )
+    widths = {panel: [Widths(*x) for x in rows] for panel, rows in table["widths"].items()}
+    return Calibration(**table | {"rule": BlendRule(**rule), "widths": widths})
 
 
 def misjudgement(correction: float, variance: float) -> float:
