@@ -2,7 +2,7 @@
 
     python examples/catheterisation.py rhc.csv
 
-The SUPPORT study's table is at https://hbiostat.org/data/repo/rhc.csv, courtesy of the Vanderbilt
+The SUPPORT study's table is available from http://hbiostat.org/data, courtesy of the Vanderbilt
 University Department of Biostatistics.
 """
 
