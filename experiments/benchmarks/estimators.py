@@ -1,5 +1,6 @@
 """Whole analyses: a fit, then the effect and its interval at each of some rows."""
 
+import warnings
 from collections.abc import Iterator
 from functools import partial
 from typing import Any
@@ -38,13 +39,14 @@ def _default(roles: dict[str, Any], queries: np.ndarray) -> Any:
     return model.predict(queries), model.predict_interval(queries), model.ate()
 
 
-def _p_learner(roles: dict[str, Any], queries: np.ndarray) -> Any:
-    return PLearner().fit(**roles).predict(queries)
+def _p_learner(roles: dict[str, Any], queries: np.ndarray, final_stage: str) -> Any:
+    return PLearner(final_stage).fit(**roles).predict(queries)
 
 
 def _causal_forest(roles: dict[str, Any], queries: np.ndarray, **options: Any) -> Any:
     from econml.dml import CausalForestDML
 
+    warnings.simplefilter("ignore", FutureWarning)  # From its calls into scikit-learn.
     model = CausalForestDML(discrete_treatment=True, random_state=0, **options)
     controls = np.hstack([roles["treatment_proxies"], roles["outcome_proxies"]])
     model.fit(roles["outcome"], roles["treatment"].astype(int), X=roles["covariates"], W=controls)
@@ -53,7 +55,8 @@ def _causal_forest(roles: dict[str, Any], queries: np.ndarray, **options: Any) -
 
 _METHODS: dict[str, Any] = {
     "ProximalCATE": _default,
-    "P-learner, tuned, without intervals": _p_learner,
+    "P-learner (forest), no intervals": partial(_p_learner, final_stage="forest"),
+    "P-learner (ridge), no intervals": partial(_p_learner, final_stage="ridge"),
     "CausalForestDML": _causal_forest,
     "CausalForestDML, linear nuisances": partial(
         _causal_forest, model_y=LinearRegression(), model_t=LogisticRegression()

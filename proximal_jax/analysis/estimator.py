@@ -13,6 +13,7 @@ from proximal_jax.contract.proximal import ASSUMPTIONS, find_objection
 from proximal_jax.contract.status import Status
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study, build_study
+from proximal_jax.threads import one_blas_pool
 
 
 def blank_result(study: Study, method: str) -> Result:
@@ -88,8 +89,9 @@ class EffectEstimator(BaseEstimator, ABC):
         # A failed refit must not leave the last table's answer in place.
         for name in [name for name in vars(self) if name.endswith("_")]:
             delattr(self, name)
-        study = build_study(table, **roles)
-        return self._keep(study, self._fit(study, admit(study, self.method)))
+        with one_blas_pool():
+            study = build_study(table, **roles)
+            return self._keep(study, self._fit(study, admit(study, self.method)))
 
     def _keep(self, study: Study, result: Result) -> Self:
         self.result_ = result

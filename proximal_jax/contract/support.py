@@ -9,8 +9,9 @@ from scipy.special import chdtrc
 
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal.nuisance import Nuisance
-from proximal_jax.experts.proximal.robust import rank_p_values
-from proximal_jax.experts.shrinkage import Design
+from proximal_jax.experts.proximal.proxies import Proxies
+from proximal_jax.experts.proximal.robust import rank_p_values, whiten
+from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
 
 LEVEL = 0.05
@@ -137,17 +138,22 @@ def table_cautions(study: Study) -> Iterator[str]:
             )
 
 
+def _test_functions(nuisance: Nuisance, proxies: Proxies) -> tuple[Matrix, Matrix]:
+    """A block's white residuals given the arm and covariates; and the same beside their squares.
+
+    Curves of the proxies themselves would not do: their means bend with the covariates in ways
+    that a basis misses, and what it misses would pass for a hidden confounder.
+    """
+    residuals, weights = proxies.residuals[:, : proxies.width], nuisance.sampling.weights
+    squares = np.minimum(residuals**2 / (nuisance.sampling.mean(residuals**2) + 1e-12), 9)
+    both = np.hstack([residuals, nuisance.unexplained(squares - nuisance.sampling.mean(squares))])
+    return whiten(residuals, weights), whiten(both, weights)
+
+
 def measure_support(nuisance: Nuisance) -> Support:
     rows, sampling = nuisance.effective_rows, nuisance.sampling
-    blocks = (nuisance.treatment_proxies, nuisance.outcome_proxies)
-    # The test sees each block's own curves. Its products with covariates would only dilute it.
-    z, w = (
-        Design(b.given_arm, sampling, rows) @ np.eye(len(b.groups))[:, b.groups < 2] for b in blocks
-    )
-    linear_z, linear_w = (
-        z[:, : np.sum(blocks[0].groups == 0)],
-        w[:, : np.sum(blocks[1].groups == 0)],
-    )
+    linear_z, z = _test_functions(nuisance, nuisance.treatment_proxies)
+    linear_w, w = _test_functions(nuisance, nuisance.outcome_proxies)
     correlations = linear_z.T * sampling.weights @ linear_w / len(z)
     canonical = np.minimum(np.linalg.svd(correlations, compute_uv=False), 1 - 1e-9)
     p_values = (

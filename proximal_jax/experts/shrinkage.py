@@ -113,6 +113,14 @@ class Design:
         found = [np.einsum("ij,ij->i", part @ inverse, part) for _, part in self._parts()]
         return np.minimum(np.concatenate(found) * self.sampling.weights, 0.9)
 
+    def sandwich(self, scores: Vector, columns: Matrix) -> Matrix:
+        """The variance of the weighted sum of `scores` times `self @ columns`."""
+        if not self.sampling.is_independent:
+            return self.sampling.variance(scores[:, None] * (self @ columns))
+        scores = scores * self.sampling.weights
+        parts = (scores[rows, None] * (part @ columns) for rows, part in self._parts())
+        return sum(part.T @ part for part in parts) * len(scores) / (len(scores) - 1)
+
     def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
         product = np.empty((len(self.sampling.weights), *coefficients.shape[1:]))
         for rows, part in self._parts():
@@ -187,8 +195,6 @@ def robust_covariance(
     rest, the prior's share, allows for the bias of shrinking.
     """
     columns, leverage = fit.inverse[:, wanted], design.leverage(fit.inverse)
-    influence = design @ columns
     scores = residuals / np.sqrt(1 - leverage) * design.effective_rows / len(residuals)
-    influence *= scores[:, None]
     from_prior = fit.noise[0] * columns.T @ (columns / fit.prior[:, None])
-    return design.sampling.variance(influence) + from_prior, leverage
+    return design.sandwich(scores, columns) + from_prior, leverage

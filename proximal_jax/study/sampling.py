@@ -56,15 +56,19 @@ class Sampling:
         return int(self.clusters.max()) + 1
 
     @property
+    def is_independent(self) -> bool:
+        return self.n_clusters == len(self.weights)
+
+    @property
     def is_simple(self) -> bool:
-        return self.n_clusters == len(self.weights) and not np.ptp(self.weights)
+        return self.is_independent and not np.ptp(self.weights)
 
     def mean(self, rows: np.ndarray) -> np.ndarray:
         return self.weights @ rows / len(rows)
 
     def totals(self, scores: np.ndarray) -> np.ndarray:
         """Each cluster's weighted sum. These are independent, where the rows may not be."""
-        if self.n_clusters == len(scores):
+        if self.is_independent:
             return (scores.T * self.weights).T
         return csr_array((self.weights, (self.clusters, np.arange(len(scores))))) @ scores
 

@@ -111,6 +111,10 @@ class Nuisance:
         prior[[0, self.effect_columns.start]] = 1e3
         return prior
 
+    def unexplained(self, functions: Matrix) -> Matrix:
+        """Functions of the proxies, less their means given the covariates and the arm."""
+        return functions - self.by_arm @ fit_each(self.by_arm, functions, self._proxy_prior)
+
     def _proxies(self, block: Matrix) -> Proxies:
         own, sizes = own_features(block, self.sampling.weights, self.effective_rows)
         mean, contrast = np.split(fit_each(self.by_arm, own, self._proxy_prior), 2)

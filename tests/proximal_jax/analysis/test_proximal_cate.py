@@ -10,6 +10,7 @@ import pytest
 from sklearn.base import clone
 from sklearn.exceptions import NotFittedError
 
+from experiments.designs.unanswerable import gate_roles
 from experiments.metrics import pehe
 from proximal_jax import (
     ProximalAssumptions,
@@ -266,3 +267,9 @@ def test_a_few_values_that_could_decide_the_answer_are_named(change, caution):
     table, roles, _ = confounded(600, n_proxies=1)
     assert not analyze(table, ProximalQuery(**roles)).cautions
     assert caution in analyze(change(table), ProximalQuery(**roles)).cautions[0]
+
+
+def test_proxies_that_share_only_a_curve_of_the_covariates_are_refused():
+    name = "treatment proxies are a curve of the covariates, plus noise"
+    found = [analyze(None, ProximalQuery(**gate_roles(name, seed, 1500))) for seed in range(10)]
+    assert sum(result.status == "unsupported" for result in found) >= 8
