@@ -163,9 +163,9 @@ def score(
     rows = {}
     for row, parameters in readings.items():
         try:
-            # Queries beyond a short context are part of the test, and need no warning.
+            # What these warn an analyst of is part of the test.
             with _parameters(estimator, parameters), warnings.catch_warnings():
-                warnings.filterwarnings("ignore", ".*outside the fitted table")
+                warnings.filterwarnings("ignore", ".*(outside the fitted table|rest on the prior)")
                 rows[row] = outcome | _read(estimator, case, fit_time, curves)
         except Exception as error:
             rows[row] = _outcome(error)

@@ -110,6 +110,12 @@ class ProximalCATE(GatedEstimator):
     def predict_interval(self, rows: Any, level: float = 0.9) -> Float[np.ndarray, "rows 2"]:
         """Credible intervals for each row's conditional effect, calibrated on simulated tables."""
         curve = self._fitted(level).curve
+        if self.ate(level).upper == np.inf:
+            warnings.warn(
+                "The proxies are too weak to bound the average effect, so these intervals rest on "
+                "the prior and may be far too narrow.",
+                stacklevel=2,
+            )
         return np.sort(curve.interval(self._queries(rows), level) * self.effect_unit_, axis=1)
 
     def ate(self, level: float = 0.95) -> AverageEffect:

@@ -119,7 +119,7 @@ class Design:
             return self.sampling.variance(scores[:, None] * (self @ columns))
         scores = scores * self.sampling.weights
         parts = (scores[rows, None] * (part @ columns) for rows, part in self._parts())
-        return sum(part.T @ part for part in parts) * len(scores) / (len(scores) - 1)
+        return np.asarray(sum(part.T @ part for part in parts)) * len(scores) / (len(scores) - 1)
 
     def __matmul__(self, coefficients: np.ndarray) -> np.ndarray:
         product = np.empty((len(self.sampling.weights), *coefficients.shape[1:]))

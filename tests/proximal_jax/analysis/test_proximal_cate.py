@@ -224,6 +224,8 @@ def test_an_unbounded_interval_is_null_in_json():
     report = json.loads(json.dumps(model.result_.to_dict(), allow_nan=False))
     assert report["ate"]["lower"] is report["ate"]["upper"] is None
     assert "interval unbounded" in model.result_.summary()
+    with pytest.warns(UserWarning, match="rest on the prior"):
+        model.predict_interval(table)
 
 
 def test_a_treatment_proxy_that_affects_the_outcome_is_flagged_where_another_can_show_it():
