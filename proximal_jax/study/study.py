@@ -210,7 +210,10 @@ def build_study(
         )
 
     arms = blocks.pop("treatment")[:, 0] > 0
-    rows = canonical.row_order(arms, np.column_stack([*blocks.values(), importance]))
+    # Equal rows of different clusters are told apart by what else their clusters hold.
+    _, cluster = np.unique(labels, return_inverse=True)
+    company = np.bincount(cluster, lean * importance)[cluster]
+    rows = canonical.row_order(arms, np.column_stack([*blocks.values(), importance, company]))
     [arm], [unit] = codings["treatment"].features, codings["outcome"].features
     query_coding = codings["modifiers" if is_subset else "covariates"]
     return Study(

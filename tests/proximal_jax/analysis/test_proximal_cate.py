@@ -275,3 +275,12 @@ def test_proxies_that_share_only_a_curve_of_the_covariates_are_refused():
     name = "treatment proxies are a curve of the covariates, plus noise"
     found = [analyze(None, ProximalQuery(**gate_roles(name, seed, 1500))) for seed in range(10)]
     assert sum(result.status == "unsupported" for result in found) >= 8
+
+
+def test_equal_rows_in_different_clusters_may_come_in_any_order():
+    table, roles, _ = confounded(700, 1, 1)
+    table = (table > 0.5).assign(site=np.random.default_rng(0).integers(40, size=len(table)))
+    first, second = (
+        ProximalCATE().fit(rows, **roles, clusters="site").ate() for rows in (table, table[::-1])
+    )
+    assert vars(first) == pytest.approx(vars(second), abs=1e-8)
