@@ -41,10 +41,14 @@ class Average:
             variance=self.variance + variance,
         )
 
+    def is_unbounded(self, level: float) -> bool:
+        """By the data. A risk difference's interval then stops only at its `limit`."""
+        return self.irrelevance_p > 1 - level or bool(np.isinf(self.confidence.bounds(level)[1]))
+
     def at(self, level: float, unit: float) -> AverageEffect:
         """The variance is added to each side apart, as in the method of variance recovery."""
         centre, (low, high) = self.confidence.estimate, self.confidence.bounds(level)
-        if self.irrelevance_p > 1 - level:
+        if self.is_unbounded(level):
             low, high = -np.inf, np.inf
         centre = min(max(centre, low), high)
         extra = self.confidence.critical_value(level) * np.sqrt(self.variance)

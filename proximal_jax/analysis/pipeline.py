@@ -98,7 +98,7 @@ def _cautions(basis: Basis, blended: Blend, average: Average) -> list[str]:
             "The outcome proxies differ between the arms in more ways than the treatment proxies "
             "can account for, so the interval is unbounded. Name another treatment proxy."
         )
-    elif np.isinf(replace(average, limit=np.inf).at(0.95, 1.0).upper or 0.0):
+    elif average.is_unbounded(0.95):
         found.append(
             "The proxies are too weak to bound the average effect at 95%. The conditional effects' "
             "intervals then rest on the prior, and may be far too narrow."

@@ -110,7 +110,7 @@ class ProximalCATE(GatedEstimator):
     def predict_interval(self, rows: Any, level: float = 0.9) -> Float[np.ndarray, "rows 2"]:
         """Credible intervals for each row's conditional effect, calibrated on simulated tables."""
         curve = self._fitted(level).curve
-        if self.ate(level).upper == np.inf:
+        if self.answer_.average.is_unbounded(level):
             warnings.warn(
                 "The proxies are too weak to bound the average effect, so these intervals rest on "
                 "the prior and may be far too narrow.",

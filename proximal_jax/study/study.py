@@ -164,6 +164,7 @@ def build_study(
     roles, n_rows = _gather(table, given | {k: v for k, v in design.items() if v is not None})
     design = {role: roles.pop(role).popitem()[1] for role in design if role in roles}
     labels = read_clusters(design["clusters"]) if "clusters" in design else np.arange(n_rows)
+    distinct, cluster = np.unique(labels, return_inverse=True)
     importance = read_weights(design["weights"]) if "weights" in design else np.ones(n_rows)
     is_named, covariate_names = (
         table is not None or frames.is_table(covariates),
@@ -180,7 +181,7 @@ def build_study(
     if treated is not None:
         notes.append(f"{a_name!r}: {treated!r} is the treated arm.")
     if "clusters" in design:
-        notes.append(f"{design['clusters'].name!r} has {len(np.unique(labels)):,} clusters.")
+        notes.append(f"{design['clusters'].name!r} has {len(distinct):,} clusters.")
     roles["treatment"] = {a_name: frames.series(is_treated, a_name)}
     roles["outcome"] = {y_name: frames.series(values.numbers(y), y_name)}
     codings = {role: Coding.fit(columns) for role, columns in roles.items()}
@@ -211,7 +212,6 @@ def build_study(
 
     arms = blocks.pop("treatment")[:, 0] > 0
     # Equal rows of different clusters are told apart by what else their clusters hold.
-    _, cluster = np.unique(labels, return_inverse=True)
     company = np.bincount(cluster, lean * importance)[cluster]
     rows = canonical.row_order(arms, np.column_stack([*blocks.values(), importance, company]))
     [arm], [unit] = codings["treatment"].features, codings["outcome"].features

@@ -226,6 +226,10 @@ def test_an_unbounded_interval_is_null_in_json():
     assert "interval unbounded" in model.result_.summary()
     with pytest.warns(UserWarning, match="rest on the prior"):
         model.predict_interval(table)
+    model.fit(table.assign(y=table.y > 0), **roles | {"treatment_proxies": ["z0"]})
+    assert (model.ate().lower, model.ate().upper) == pytest.approx((-1, 1))
+    with pytest.warns(UserWarning, match="rest on the prior"):
+        model.predict_interval(table)
 
 
 def test_a_treatment_proxy_that_affects_the_outcome_is_flagged_where_another_can_show_it():
