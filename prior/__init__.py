@@ -1,6 +1,6 @@
 """Simulators in pure JAX: a key goes in, an episode and its truth come out."""
 
-from prior.config import FamilyWeights, PaperFamilyConfig, PriorConfig
+from prior.config import FamilyWeights, PaperFamilyConfig, PriorConfig, StructuredFamilyConfig
 from prior.episode import Episode, EpisodeShape
 from prior.sampler import sample_batch, sample_episode
 
@@ -10,6 +10,7 @@ __all__ = [
     "FamilyWeights",
     "PaperFamilyConfig",
     "PriorConfig",
+    "StructuredFamilyConfig",
     "sample_batch",
     "sample_episode",
 ]

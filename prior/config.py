@@ -40,6 +40,19 @@ class PaperFamilyConfig:
 
 
 @dataclass(frozen=True)
+class StructuredFamilyConfig:
+    """The family of interpretable models."""
+
+    complications: float = 0.0
+    """Chance of each of four: confounding that varies with the covariates, a treatment rule on a
+    proxy, curved confounding behind linear proxies, and a column whose order means little."""
+
+    def __post_init__(self) -> None:
+        if not 0 <= self.complications <= 1:
+            raise ValueError(f"complications must lie between 0 and 1, got {self.complications}.")
+
+
+@dataclass(frozen=True)
 class PriorConfig:
     """The distribution over structural causal models."""
 
@@ -54,6 +67,7 @@ class PriorConfig:
     calibration_rows: int = 2048
     """Size of the separate sample that fixes each model's internal statistics."""
     paper: PaperFamilyConfig = PaperFamilyConfig()
+    structured: StructuredFamilyConfig = StructuredFamilyConfig()
 
     def __post_init__(self) -> None:
         if not 1 <= self.max_confounders <= self.max_proxies:

@@ -24,10 +24,13 @@ class Basis(NamedTuple):
     shift: Float[Array, "features 1"]
     curve: Int[Array, "features 1"]
     nonlinearity: Float[Array, ""]
+    roughness: Float[Array, "features 1"]
+    """How many times faster than usual a wave is."""
 
     def expand(self, block: Block) -> Block:
         t = self.first @ block + self.shift
-        curves = [jnp.tanh(1.5 * t), jnp.exp(-t * t), jnp.sqrt(1 + 4 * t * t), sine(1.5 * t)]
+        wave = sine(1.5 * t * self.roughness)
+        curves = [jnp.tanh(1.5 * t), jnp.exp(-t * t), jnp.sqrt(1 + 4 * t * t), wave]
         features = jax.lax.select_n(jnp.broadcast_to(self.curve, t.shape), *curves)
         features = jnp.where(self.kind == INTERACTING, t * (self.second @ block), features)
         features = jnp.where(self.kind == STEP, t > 0, features)
@@ -53,6 +56,19 @@ def sample_basis(
         shift=laws.between(next(keys), -1.0, 1.0, (_FEATURES, 1)),
         curve=laws.integer(next(keys), 0, 3, (_FEATURES, 1)),
         nonlinearity=jnp.where(is_linear, 0.0, jax.random.uniform(next(keys))),
+        roughness=jnp.ones((_FEATURES, 1)),
+    )
+
+
+def roughened(key: Key[Array, ""], basis: Basis) -> Basis:
+    """With a third of the features replaced by short waves, as if the first column were a code."""
+    is_wave = laws.leading(_FEATURES // 3, _FEATURES)[:, None]
+    return basis._replace(
+        kind=jnp.where(is_wave, ADDITIVE, basis.kind),
+        first=jnp.where(is_wave, jnp.eye(basis.first.shape[1])[0], basis.first),
+        curve=jnp.where(is_wave, 3, basis.curve),
+        nonlinearity=jnp.maximum(basis.nonlinearity, 0.5),
+        roughness=jnp.where(is_wave, laws.between(key, 1.0, 4.0, (_FEATURES, 1)), 1.0),
     )
 
 

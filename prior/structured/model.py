@@ -6,6 +6,7 @@ confounding, proxy reliability and effect heterogeneity directly.
 """
 
 from dataclasses import dataclass, field
+from functools import partial
 from typing import NamedTuple
 
 import jax
@@ -19,6 +20,7 @@ from prior.moments import Moments
 from prior.structured.functions import (
     Basis,
     Marginals,
+    roughened,
     sample_basis,
     sample_coefficients,
     sample_marginals,
@@ -105,6 +107,33 @@ def _sample_channel(
     )
 
 
+class Complications(NamedTuple):
+    """Each has no effect at zero."""
+
+    modulators: Float[Array, "2 features"]
+    """Functions of the covariates that scale the confounders' part in the logit and the outcome."""
+    modulation: Float[Array, "2 1"]
+    rule: Float[Array, ""]
+    """The jump in the logit where the treatment proxies' score passes `cut_off`."""
+    cut_off: Float[Array, ""]
+
+
+def _sample_complications(
+    key: Key[Array, ""], covariates: Basis, *, is_modulated: Array, has_rule: Array
+) -> Complications:
+    keys = iter(jax.random.split(key, 4))
+    return Complications(
+        modulators=sample_coefficients(next(keys), covariates, 2),
+        modulation=is_modulated * jnp.maximum(laws.between(next(keys), -0.3, 0.9, (2, 1)), 0.0),
+        rule=has_rule * laws.between(next(keys), 0.5, 4.0),
+        cut_off=laws.between(next(keys), -0.8, 0.8),
+    )
+
+
+def _where(condition: Array, chosen: Basis, otherwise: Basis) -> Basis:
+    return jax.tree.map(partial(jnp.where, condition), chosen, otherwise)
+
+
 @jax.tree_util.register_dataclass
 @dataclass(frozen=True)
 class StructuredModel:
@@ -123,6 +152,7 @@ class StructuredModel:
     confounder_terms: Float[Array, "3 features"]
     outcome_noise_marginal: Marginals
     outcome_marginal: Marginals
+    complications: Complications
     moments: dict[str, Moments]
     config: PriorConfig = field(metadata={"static": True})
 
@@ -132,7 +162,7 @@ class StructuredModel:
 
     @property
     def input_shares(self) -> InputShares:
-        """As shares of the variance, were the terms independent."""
+        """As shares of the variance, were the terms independent and without complications."""
         d = Dials(*(dial**2 for dial in self.dials))
         logit = d.covariates_on_treatment + d.confounders_on_treatment + d.proxies_on_treatment
         outcome = d.covariates_on_outcome + d.confounders_on_outcome + d.proxies_on_outcome
@@ -191,16 +221,21 @@ class StructuredModel:
         )
         x_logit, x_outcome, x_effect = self._unit("X terms", self.covariate_terms @ x)
         u_logit, u_outcome, u_effect = self._unit("U terms", self.confounder_terms @ u)
+        modulators, modulation, rule, cut_off = self.complications
+        to_logit, to_outcome = 1 + modulation * jnp.clip(
+            self._unit("scales", modulators @ x), -3, 3
+        )
         logit = (
             dials.treatment_shift
             + dials.covariates_on_treatment * x_logit
-            + dials.confounders_on_treatment * u_logit
+            + dials.confounders_on_treatment * u_logit * to_logit
             + dials.proxies_on_treatment * z_score
+            + rule * ((z_score > cut_off) - 0.5)
         )
         noise = self.outcome_noise_marginal.apply(jax.random.normal(keys.outcomes, (1, len(logit))))
         baseline = (
             dials.covariates_on_outcome * x_outcome
-            + dials.confounders_on_outcome * u_outcome
+            + dials.confounders_on_outcome * u_outcome * to_outcome
             + dials.proxies_on_outcome * w_score
             + dials.outcome_noise * self._unit("Y noise", noise)[0]
         )
@@ -231,12 +266,21 @@ def sample_model(key: Key[Array, ""], config: PriorConfig) -> StructuredModel:
     count = laws.sample_dimensions(next(keys), config)
     x_basis = sample_basis(next(keys), count.covariates, size, chance_linear=0.3)
     u_basis = sample_basis(next(keys), count.confounders, size, chance_linear=0.65)
+    key_which, key_rough, key_rest = jax.random.split(jax.random.fold_in(key, 20), 3)
+    is_rough, is_curved, is_modulated, has_rule = jax.random.bernoulli(
+        key_which, config.structured.complications, (4,)
+    )
+    x_basis = _where(is_rough, roughened(key_rough, x_basis), x_basis)
+    measured, acting = (
+        u_basis._replace(nonlinearity=jnp.where(is_curved, share, u_basis.nonlinearity))
+        for share in (0.0, 0.7)
+    )
     quality = laws.between(next(keys), -2.0, 2.5)  # Reliabilities from about 0.12 to 0.92.
     channels = jax.vmap(_sample_channel, (0, 0, None, None, None))(
-        jax.random.split(next(keys)), jnp.array(count[2:]), quality, x_basis, u_basis
+        jax.random.split(next(keys)), jnp.array(count[2:]), quality, x_basis, measured
     )
     # Treatment and outcome lean on nearly the same combination, or there would be little bias.
-    shared, *own = sample_coefficients(next(keys), u_basis, 4, sparse=False)
+    shared, *own = sample_coefficients(next(keys), acting, 4, sparse=False)
     independence = jax.random.uniform(next(keys)) ** 2
     correlation = jnp.maximum(laws.between(next(keys), -0.3, 0.8), 0.0)
     factors = jax.random.normal(next(keys), (size, size)) * 0.5 ** jnp.arange(size)
@@ -255,6 +299,9 @@ def sample_model(key: Key[Array, ""], config: PriorConfig) -> StructuredModel:
         confounder_terms=shared + independence * jnp.stack(own),
         outcome_noise_marginal=sample_marginals(next(keys), 1, continuous=True),
         outcome_marginal=sample_marginals(next(keys), 1),
+        complications=_sample_complications(
+            key_rest, x_basis, is_modulated=is_modulated, has_rule=has_rule
+        ),
         moments={},
         config=config,
     )

@@ -7,7 +7,7 @@ import jax
 import numpy as np
 import pytest
 
-from prior import EpisodeShape, PaperFamilyConfig, PriorConfig
+from prior import EpisodeShape, PaperFamilyConfig, PriorConfig, StructuredFamilyConfig
 from prior.episode import NoiseKeys
 from prior.generator import fast_key
 from prior.paper import model as paper
@@ -19,6 +19,7 @@ CONFIG = PriorConfig(
     max_proxies=4,
     calibration_rows=512,
     paper=PaperFamilyConfig((32,), 5),
+    structured=StructuredFamilyConfig(complications=0.3),
 )
 KEYS = jax.random.split(fast_key(jax.random.key(0)), 40)
 NOISE, OTHER_NOISE = (NoiseKeys.split(fast_key(jax.random.key(seed))) for seed in (1, 2))
@@ -124,6 +125,25 @@ def test_the_remix_scales_the_spread_of_effects_and_keeps_their_mean(models):
         np.testing.assert_allclose(flat, flat[0], atol=tolerance)
         np.testing.assert_allclose(mixed, 0.3 * raw + 0.7 * flat, atol=tolerance)
         assert abs(flat[0] - raw.mean()) < 0.25 * raw.std() + tolerance
+
+
+def test_complications_are_drawn_at_their_chance_and_reach_the_units():
+    def drawn(key):
+        model = FAMILIES["structured"](key, CONFIG)
+        none = jax.tree.map(jax.numpy.zeros_like, model.complications)
+        units, plain = (m.simulate(NOISE, 64) for m in (model, replace(model, complications=none)))
+        present = (model.complications.rule > 0, model.covariate_basis.roughness.max() > 1)
+        return (
+            *present,
+            abs(units.propensity - plain.propensity).max(),
+            abs(units.outcomes - plain.outcomes).max(),
+            model.complications.modulation[1, 0],
+        )
+
+    rule, rough, treatment, outcome, modulation = jax.lax.map(drawn, jax.random.split(KEYS[0], 300))
+    assert (rule.mean(), rough.mean()) == pytest.approx((0.3, 0.3), abs=0.08)
+    assert np.median(treatment[rule]) > 0.1 and np.median(outcome[modulation > 0]) > 0.1
+    assert not outcome[modulation == 0].any()
 
 
 def test_proxies_lean_neither_way_on_the_confounder():
