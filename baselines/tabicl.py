@@ -100,7 +100,7 @@ class TabICLRegressor(RegressorMixin, BaseEstimator):
         means = [
             np.concatenate(
                 [
-                    self.network_.decode(context, chunk).mean(axis=1)
+                    self.network_.decode(context, chunk).logits.mean(axis=1)
                     for chunk in query_chunks(scaler.transform(X)[:, order])
                 ]
             )

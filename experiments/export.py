@@ -1,7 +1,7 @@
 """Turn a training run into one weights file, for `ProximalFM(checkpoint=...)` or `--init`."""
 
 import json
-from dataclasses import asdict
+from dataclasses import asdict, replace
 from pathlib import Path
 from typing import Literal
 
@@ -15,6 +15,8 @@ from experiments.pretraining.task import PretrainingTask
 from experiments.training import checkpoints
 from experiments.training.workdir import CONFIG_FILE, is_bucket, resolve
 from proximal_jax.files import write_atomically
+from proximal_jax.layers.parameters import parameters_of
+from proximal_jax.network.model import abstract_network
 from proximal_jax.weights.store import MANIFEST, SHIPPED, Card, save_weights
 
 
@@ -23,6 +25,7 @@ def export(
     output: Path | None = None,
     checkpoint: Literal["best", "latest"] = "best",
     ship: bool = False,
+    read_out_only: bool = False,
 ) -> None:
     """Turn a training run into one weights file.
 
@@ -31,6 +34,7 @@ def export(
         output: The file to write. By default, weights.safetensors in the workdir.
         checkpoint: 'best' has the lowest CRPS on the validation mechanisms.
         ship: Replace the package's own weights and their manifest, in place of `output`.
+        read_out_only: Leave the transformer out, to measure what it adds.
     """
     folder = resolve(workdir)
     if not (folder / CONFIG_FILE).exists() or not (folder / "checkpoints").exists():
@@ -38,6 +42,11 @@ def export(
     if is_bucket(workdir) and not (output or ship):
         raise ValueError("A run in a bucket needs a local --output.")
     config = read_config(PretrainingConfig, str(folder / CONFIG_FILE))
+    network = config.network
+    if read_out_only:
+        if ship or not network.has_read_out:
+            raise ValueError("--read-out-only needs a run with a read-out, and cannot be shipped.")
+        network = replace(network, read_out=replace(network.read_out, attended_rows=0))
     with checkpoints.open_checkpoints(folder, read_only=True) as manager:
         step = manager.best_step() if checkpoint == "best" else manager.latest_step()
         if step is None:
@@ -46,12 +55,13 @@ def export(
         here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
         shapes = PretrainingTask(config).abstract_parameters()
         parameters = checkpoints.restore(manager, step, here, parameters=shapes)["parameters"]
-        scores = manager.metrics(step)
+        scores = None if read_out_only else manager.metrics(step)
 
     summary = {"step": step, "episodes": step * config.batch_size, "validation": scores}
-    card = Card(config.network, config.capacity, summary | {"config": asdict(config)})
+    card = Card(network, config.capacity, summary | {"config": asdict(config)})
     path = SHIPPED if ship else output or Path(folder) / "weights.safetensors"
-    sha256 = save_weights(path, parameters, card)
+    kept = {name: parameters[name] for name in parameters_of(abstract_network(network))}
+    sha256 = save_weights(path, kept, card)
     if ship:
         manifest = {"file": path.name, "sha256": sha256, **summary}
         write_atomically(MANIFEST, f"{json.dumps(manifest, indent=2)}\n".encode())

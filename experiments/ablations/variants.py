@@ -17,10 +17,13 @@ SHIPPED = {path.stem: path for path in sorted((BUNDLED / "ablations").glob("*.to
 
 def _without_idle_settings(config: PretrainingConfig, base: PretrainingConfig) -> PretrainingConfig:
     """Reset whatever cannot reach the trained weights. Seeds are given to every variant alike."""
-    prior = config.prior
+    prior, network = config.prior, config.network
+    if not (network.has_read_out or base.network.has_read_out):
+        network = replace(network, read_out=base.network.read_out)
     return replace(
         config,
         seed=base.seed,
+        network=network,
         execution=base.execution,
         mechanisms=base.mechanisms,
         episodes=replace(config.episodes, validation_episodes=base.episodes.validation_episodes),

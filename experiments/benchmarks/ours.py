@@ -78,7 +78,7 @@ def gradient(
     @jax.grad
     def differentiate(parameters: Parameters, table: Table, new: jax.Array) -> jax.Array:
         network = with_parameters(abstract_network(NETWORK, dtype), parameters)
-        return jnp.mean(network.decode(network.encode(table, columns), new) ** 2)
+        return jnp.mean(network.decode(network.encode(table, columns), new).logits ** 2)
 
     return _work(lambda _: differentiate(*inputs))
 

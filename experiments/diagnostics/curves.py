@@ -31,6 +31,8 @@ def objective(train: pd.DataFrame, config: PretrainingConfig) -> Figure:
     start, end = loss.hold_steps, loss.hold_steps + loss.decay_steps
     is_annealed = train.index[-1] > end
     terms = {"Objective": train["loss"], "Histogram term": train["nll"], "Mean term": penalty}
+    if config.network.has_read_out:
+        terms["Read-out term"] = train["read_out"]
     for label, series in terms.items():
         _binned(whole, series, label, log=True)
         _binned(late, series.loc[end:] if is_annealed else series, label, log=False)

@@ -20,24 +20,28 @@ class Snapshot(NamedTuple):
     """One query's posterior at one step, for each size of context."""
 
     sizes: Int[np.ndarray, " sizes"]
-    edges: Float[np.ndarray, " edges"]
+    edges: Float[np.ndarray, "#sizes edges"]
     masses: Float[np.ndarray, "sizes bins"]
     target: Float[np.ndarray, " sizes"]
+
+    def grid(self, index: int) -> Float[np.ndarray, " edges"]:
+        return np.broadcast_to(self.edges, (len(self.sizes), self.edges.shape[-1]))[index]
 
     def cdf(self, index: int) -> Float[np.ndarray, " edges"]:
         return np.pad(self.masses[index].cumsum(dtype=float), (1, 0))
 
     def smooth_cdf(self, index: int) -> Float[np.ndarray, " edges"]:
         """The paper's window is 50 of 2,000 bins."""
-        window = min(max(5, len(self.edges) // 40 | 1), len(self.edges))
-        return savgol_filter(self.cdf(index), window, min(3, window - 1))
+        cdf = self.cdf(index)
+        window = min(max(5, len(cdf) // 40 | 1), len(cdf))
+        return savgol_filter(cdf, window, min(3, window - 1))
 
     def smooth_density(self, index: int) -> Float[np.ndarray, " edges"]:
-        return np.maximum(np.gradient(self.smooth_cdf(index), self.edges), 0)
+        return np.maximum(np.gradient(self.smooth_cdf(index), self.grid(index)), 0)
 
     def span(self, index: int) -> tuple[float, float]:
         """Limits that show nearly all of the posterior, and the truth."""
-        low, high = np.interp([0.002, 0.998], self.cdf(index), self.edges)
+        low, high = np.interp([0.002, 0.998], self.cdf(index), self.grid(index))
         return min(low, self.target[index] - 0.1), max(high, self.target[index] + 0.1)
 
 
@@ -49,7 +53,7 @@ def spread_out(steps: pd.Index, most: int) -> list[int]:
 
 def smoothing(snapshot: Snapshot) -> Figure:
     figure, [axes] = panels(f"One posterior, from {snapshot.sizes[-1]:,} rows (C.4)", 1, 4)
-    edges = snapshot.edges
+    edges = snapshot.grid(-1)
     axes[0].stairs(snapshot.masses[-1] / np.diff(edges), edges, fill=True)
     axes[1].plot(edges, snapshot.cdf(-1))
     axes[2].plot(edges, snapshot.smooth_cdf(-1))
@@ -86,7 +90,7 @@ def evolution(snapshots: dict[int, Snapshot]) -> Figure:
     for panel, index in zip(axes, (smaller, larger), strict=True):
         for colour, (step, snapshot) in zip(colours, snapshots.items(), strict=True):
             density = snapshot.smooth_density(index)
-            panel.plot(snapshot.edges, density, color=colour, label=f"Step {step:,}")
+            panel.plot(snapshot.grid(index), density, color=colour, label=f"Step {step:,}")
         panel.axvline(last.target[index], label="Truth", **REFERENCE)
         panel.set(title=f"{last.sizes[index]:,} rows", xlabel=_EFFECT, xlim=last.span(smaller))
     axes[0].set_ylabel("Density")

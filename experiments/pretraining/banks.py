@@ -35,7 +35,7 @@ def _padded(block: np.ndarray, width: int) -> np.ndarray:
 
 def _mechanism_episode(index: int, config: PretrainingConfig) -> Episode:
     turn, position = divmod(index, len(VALIDATION))
-    capacity = config.capacity
+    capacity, lengths = config.capacity, config.mechanisms.lengths or (config.capacity.rows,)
     case = mechanism_case(
         [*VALIDATION][position],
         FIRST_SEED + turn,
@@ -53,7 +53,7 @@ def _mechanism_episode(index: int, config: PretrainingConfig) -> Episode:
         _padded(w, capacity.proxies),
         case.roles["treatment"],
         np.float32(case.roles["outcome"]),
-        np.int32(capacity.rows),
+        np.int32(min(lengths[turn % len(lengths)], capacity.rows)),
         np.array([block.shape[1] for block in (x, z, w)], np.int32),
         _padded(case.queries, capacity.covariates),
         np.float32(case.cate),

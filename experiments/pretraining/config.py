@@ -52,9 +52,11 @@ class MechanismsConfig:
     replicates: int = 10_000
     contraction_episodes: int = 24
     """How many of the episodes are also scored on shorter contexts, for figure C.5."""
+    lengths: tuple[int, ...] = ()
+    """Context lengths that the episodes take in turn. By default, all have the longest."""
 
     def __post_init__(self) -> None:
-        if min(self.episodes, self.replicates, self.contraction_episodes) < 1:
+        if min(self.episodes, self.replicates, self.contraction_episodes, *self.lengths) < 1:
             raise ValueError(f"Every count must be at least 1, got {self}.")
 
 

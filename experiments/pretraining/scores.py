@@ -2,12 +2,14 @@
 
 from functools import partial
 
+import jax
 import jax.numpy as jnp
 import numpy as np
 from jaxtyping import Array, Float
 
 from experiments import metrics
 from experiments.training.task import HostScores, Scores, Summary
+from proximal_jax.network.model import Prediction
 
 Targets = Float[Array, "batch queries"]
 COVERAGES = (50, 90)
@@ -15,23 +17,27 @@ _BANDED = ("normalised_bias", "npehe", "shape_r2", *(f"coverage_{level}" for lev
 
 
 def query_scores(
-    masses: Float[Array, "batch queries bins"], edges: np.ndarray, target: Targets, noise: Targets
+    prediction: Prediction, edges: np.ndarray, target: Targets, noise: Targets
 ) -> Scores:
     """What the host needs of each posterior, and the whole of each episode's first."""
+    masses, (_, centre, scale) = jax.nn.softmax(prediction.logits), prediction
     centres, bin_width = (edges[:-1] + edges[1:]) / 2, edges[1] - edges[0]
-    mean = (masses * centres).sum(axis=-1)
+    mean, on_grid = (masses * centres).sum(axis=-1), (target - centre) / scale
+    variance = (masses * (centres - mean[..., None]) ** 2).sum(axis=-1) + bin_width**2 / 12
     cdf = jnp.pad(masses.cumsum(axis=-1), ((0, 0), (0, 0), (1, 0)))
     quantile = jnp.vectorize(partial(jnp.interp, fp=edges), signature="(),(n)->()")
     return {
         "target": target,
         "target_variance": noise,
-        "mean": mean,
-        "variance": (masses * (centres - mean[..., None]) ** 2).sum(axis=-1) + bin_width**2 / 12,
-        "crps": metrics.histogram_crps(masses, edges, target),
-        "level": metrics.histogram_cdf(masses, edges, target),
+        "mean": centre + scale * mean,
+        "variance": scale**2 * variance,
+        "crps": scale * metrics.histogram_crps(masses, edges, on_grid),
+        "level": metrics.histogram_cdf(masses, edges, on_grid),
         "first_posterior": masses[:, 0],
+        "first_edges": centre[:, :1] + scale[:, :1] * edges,
     } | {
-        f"width_{c}": quantile(0.5 + c / 200, cdf) - quantile(0.5 - c / 200, cdf) for c in COVERAGES
+        f"width_{c}": scale * (quantile(0.5 + c / 200, cdf) - quantile(0.5 - c / 200, cdf))
+        for c in COVERAGES
     }
 
 
@@ -65,12 +71,12 @@ def summarise(scores: HostScores) -> Summary:
     return summary
 
 
-def summarise_contraction(scores: HostScores, sizes: list[int], edges: np.ndarray) -> Summary:
+def summarise_contraction(scores: HostScores, sizes: list[int]) -> Summary:
     """Figures C.4 to C.6: the mean posterior SD, and one query's posterior, by context size."""
     sd = np.sqrt(scores["variance"]).mean(axis=1).reshape(-1, len(sizes)).mean(axis=0)
     return {f"sd_{size}": x for size, x in zip(sizes, sd, strict=True)} | {
         "sizes": np.array(sizes),
-        "edges": edges,
+        "edges": scores["first_edges"][: len(sizes)],
         "masses": scores["first_posterior"][: len(sizes)],
         "target": scores["target"][: len(sizes), 0],
     }

@@ -56,14 +56,16 @@ def _network_opinion(
         return "it takes no clusters or weights"
     # Importing JAX would take longer than all the rest of a fit that does not need it.
     from proximal_jax.analysis.proximal_fm import trained_weights
-    from proximal_jax.experts.proximal.network import NetworkExpert, find_objection
+    from proximal_jax.experts.proximal.network import NetworkExpert
 
     weights = trained_weights(None, result)
     if weights.sha256 != calibration.weights_sha256:
         return "the blend was calibrated on other weights"
-    if find_objection(study, weights.card):
-        return "the arms differ by more than it can express"
-    return as_opinion(nuisance, NetworkExpert(replace(study, modifiers=None), weights).row_effects)
+    try:
+        expert = NetworkExpert(replace(study, modifiers=None), weights)
+    except FloatingPointError:
+        return "its 32-bit arithmetic failed on this table"
+    return as_opinion(nuisance, expert.row_effects)
 
 
 def consult(nuisance: Nuisance, result: Result, calibration: Calibration) -> Consultation:

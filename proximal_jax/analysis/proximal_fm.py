@@ -12,7 +12,7 @@ from proximal_jax.analysis.estimator import check_level
 from proximal_jax.analysis.gated import GatedEstimator
 from proximal_jax.analysis.result import AverageEffect, Result, refusal
 from proximal_jax.contract.status import Objection, Status
-from proximal_jax.experts.proximal.network import NetworkExpert, find_objection
+from proximal_jax.experts.proximal.network import OVERFLOW, NetworkExpert, find_objection
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
@@ -48,7 +48,10 @@ class ProximalFM(GatedEstimator):
         study, weights = nuisance.study, trained_weights(self.checkpoint, result)
         if objection := find_objection(study, weights.card):
             raise refusal(result, objection)
-        self.expert_ = NetworkExpert(study, weights)
+        try:
+            self.expert_ = NetworkExpert(study, weights)
+        except FloatingPointError as error:
+            raise refusal(result, OVERFLOW) from error
         return replace(
             result,
             ate=AverageEffect(float(self.expert_.row_effects.mean()) * study.effect_unit),

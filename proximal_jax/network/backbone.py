@@ -181,7 +181,7 @@ class Backbone(nnx.Module):
     def _pool_rows(self, cells: Cells, n_cells: Int[Array, " batch"]) -> Rows:
         return _for_each(self._pool, cells.swapaxes(1, 2), _repeated(n_cells, cells.shape[2]))
 
-    def encode(self, table: Table, n_covariates: int) -> Encoding:
+    def encode(self, table: Table, n_covariates: int, hints: Rows | float = 0.0) -> Encoding:
         """Read a table, for queries that will be padded to `n_covariates` columns."""
         cells = self.cells(table.values, table.n_columns) + self.cell_outcome(table)[:, None]
         cells, columns = _for_each(
@@ -190,7 +190,7 @@ class Backbone(nnx.Module):
         columns = jax.tree.map(lambda part: part[:, :n_covariates], columns)
 
         tokens = self._pool_rows(cells, table.n_columns.sum(axis=1)) + self.row_outcome(table)
-        rows = []
+        tokens, rows = tokens + hints, []
         *blocks, last = self.context_blocks
         for block in blocks:
             tokens, memory = self._checkpointed(_attend_to_self)(block, tokens, table.n_rows)
@@ -198,12 +198,15 @@ class Backbone(nnx.Module):
         return Encoding(columns, [*rows, last.remember(tokens, table.n_rows)], table.n_columns)
 
     def decode(
-        self, encoding: Encoding, queries: Float[Array, "batch queries covariates"]
+        self,
+        encoding: Encoding,
+        queries: Float[Array, "batch queries covariates"],
+        hints: Rows | float = 0.0,
     ) -> Float[Array, "batch queries bins"]:
         cells = _for_each(
             self._recall_columns, self.cells(queries, encoding.n_columns), encoding.columns
         )
-        tokens = self._pool_rows(cells, encoding.n_columns[:, 0])
+        tokens = self._pool_rows(cells, encoding.n_columns[:, 0]) + hints
         for block, memory in zip(self.context_blocks, encoding.rows, strict=True):
             tokens = self._checkpointed(Block.__call__)(block, tokens, memory)
         # Neighbouring bins differ by less than bfloat16 can resolve.

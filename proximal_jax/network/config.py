@@ -4,6 +4,24 @@ from dataclasses import dataclass
 
 
 @dataclass(frozen=True)
+class ReadOutConfig:
+    """A regression and a bridge, solved inside the forward pass. The paper's network has none."""
+
+    rounds: int = 0
+    """How often it is solved, with its priors reset in between. 0 leaves it out."""
+    width: int = 32
+    bridge: bool = True
+    """Correct the regression for noise in the proxies."""
+    attended_rows: int = 2048
+    """The read-out uses every row, and the transformer an even sample of at most this many.
+    0 leaves the transformer out."""
+
+    def __post_init__(self) -> None:
+        if min(self.rounds, self.attended_rows, self.width - 1) < 0:
+            raise ValueError(f"No count may be negative, nor the width zero, got {self}.")
+
+
+@dataclass(frozen=True)
 class NetworkConfig:
     width: int = 128
     """Size of a cell's embedding. The in-context stage is `cls_tokens` times as wide."""
@@ -24,9 +42,11 @@ class NetworkConfig:
     role_embeddings: bool = True
     bins: int = 2000
     effect_range: float = 5.0
-    """The bins span this many standard deviations of the outcome on each side of zero."""
+    """The bins span this many standard deviations of the outcome on each side of zero or,
+    with a read-out, this many of its scales on each side of its estimate."""
     treatment_aware: bool = True
     """Each arm embeds the outcome along its own direction. If not, an arm only adds an offset."""
+    read_out: ReadOutConfig = ReadOutConfig()
 
     def __post_init__(self) -> None:
         sizes = {name: size for name, size in vars(self).items() if type(size) in (int, float)}
@@ -46,6 +66,14 @@ class NetworkConfig:
     @property
     def context_width(self) -> int:
         return self.width * self.cls_tokens
+
+    @property
+    def has_read_out(self) -> bool:
+        return self.read_out.rounds > 0
+
+    @property
+    def has_backbone(self) -> bool:
+        return self.read_out.attended_rows > 0 or not self.has_read_out
 
     def require_same(
         self, other: "NetworkConfig", source: str, ignore: tuple[str, ...] = ()

@@ -11,12 +11,12 @@ from proximal_jax.layers.parameters import Parameters, with_parameters
 from proximal_jax.network.backbone import Table
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.loss import bin_edges
-from proximal_jax.network.model import Context, Precision, abstract_network
+from proximal_jax.network.model import Context, Precision, Prediction, abstract_network
 from proximal_jax.network.posterior import Posterior
 
 Queries = Float[np.ndarray, "queries covariates"]
 _QUERY_CHUNK = 256
-_FEWEST_ROWS, _FEWEST_COLUMNS = 512, 16
+_FEWEST_ROWS, _FEWEST_CHEAP_ROWS, _FEWEST_COLUMNS = 512, 8192, 16
 
 
 def padded_size(size: int, smallest: int) -> int:
@@ -29,16 +29,17 @@ def query_chunks(queries: Queries) -> list[Queries]:
     return np.split(queries, range(_QUERY_CHUNK, len(queries), _QUERY_CHUNK))
 
 
-@partial(jax.jit, static_argnames=("config", "precision", "n_covariates"))
+@partial(jax.jit, static_argnames=("config", "precision", "n_covariates", "n_proxies"))
 def _encode(
     parameters: Parameters,
     table: Table,
     config: NetworkConfig,
     precision: Precision,
     n_covariates: int,
+    n_proxies: int,
 ) -> Context:
     network = with_parameters(abstract_network(config, precision), parameters)
-    return network.encode(table, n_covariates)
+    return network.encode(table, n_covariates, n_proxies)
 
 
 @partial(jax.jit, static_argnames=("config", "precision"))
@@ -48,7 +49,7 @@ def _decode(
     queries: Array,
     config: NetworkConfig,
     precision: Precision,
-) -> Array:
+) -> Prediction:
     return with_parameters(abstract_network(config, precision), parameters).decode(context, queries)
 
 
@@ -59,7 +60,7 @@ def _padded(array: np.ndarray, *shape: int) -> Array:
 
 
 class PaddedNetwork:
-    """A network for tables of at most `n_covariates` covariates."""
+    """A network for tables of at most `n_covariates` covariates, and `n_proxies` in a role."""
 
     def __init__(
         self,
@@ -67,8 +68,9 @@ class PaddedNetwork:
         parameters: Parameters,
         n_covariates: int,
         precision: Precision = "float32",
+        n_proxies: int = 0,
     ) -> None:
-        self.config, self.precision = config, precision
+        self.config, self.precision, self.n_proxies = config, precision, n_proxies
         self.n_covariates = padded_size(n_covariates, 1)
         # Rounding the weights once saves doing so in every call.
         rounded = abstract_network(config, precision).rounded_kernels
@@ -84,7 +86,9 @@ class PaddedNetwork:
     ) -> Context:
         """`blocks` are the covariates, the treatment proxies and the outcome proxies."""
         values = np.hstack(blocks)
-        rows = padded_size(len(values), _FEWEST_ROWS)
+        # A read-out is slow to compile, and the rows that only it sees cost little.
+        is_cheap = self.config.has_read_out and self.config.read_out.attended_rows <= _FEWEST_ROWS
+        rows = padded_size(len(values), _FEWEST_CHEAP_ROWS if is_cheap else _FEWEST_ROWS)
         columns = padded_size(values.shape[1], max(self.n_covariates, _FEWEST_COLUMNS))
         table = Table(
             _padded(values, rows, columns),
@@ -93,17 +97,20 @@ class PaddedNetwork:
             n_rows=jax.device_put(np.array([len(values)], np.int32)),
             n_columns=jax.device_put(np.array([[block.shape[1] for block in blocks]], np.int32)),
         )
-        return _encode(self.parameters, table, self.config, self.precision, self.n_covariates)
+        sizes = (self.n_covariates, self.n_proxies)
+        return _encode(self.parameters, table, self.config, self.precision, *sizes)
 
-    def decode(self, context: Context, queries: Queries) -> Float[np.ndarray, "queries bins"]:
-        """The head's outputs for one of `query_chunks`."""
+    def decode(self, context: Context, queries: Queries) -> Prediction:
+        """For one of `query_chunks`, as NumPy arrays with no batch axis."""
         padded = _padded(np.clip(queries, -1e6, 1e6), _QUERY_CHUNK, self.n_covariates)
-        outputs = _decode(self.parameters, context, padded, self.config, self.precision)
-        return np.asarray(outputs)[0, : len(queries)].astype(np.float64)
+        prediction = _decode(self.parameters, context, padded, self.config, self.precision)
+        if not all(np.isfinite(part).all() for part in prediction):
+            raise FloatingPointError("The network's arithmetic failed on this table.")
+        return jax.tree.map(lambda x: np.asarray(x, np.float64)[0, : len(queries)], prediction)
 
     def posterior(self, context: Context, queries: Queries) -> Posterior:
         """For one of `query_chunks`, in the units of the outcome that was encoded."""
-        count, edges = len(queries), bin_edges(self.config)
-        masses = softmax(self.decode(context, queries), axis=1)
-        grid = Posterior(masses, np.full(count, edges[0]), np.full(count, edges[1] - edges[0]))
-        return grid.scaled(float(np.asarray(context.outcome_sd)[0]))
+        (logits, centre, scale), edges = self.decode(context, queries), bin_edges(self.config)
+        start, bin_width = centre + scale * edges[0], scale * (edges[1] - edges[0])
+        posterior = Posterior(softmax(logits, axis=1), start, bin_width)
+        return posterior.scaled(float(np.asarray(context.outcome_sd)[0]))

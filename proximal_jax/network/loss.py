@@ -1,12 +1,20 @@
-"""The noise-aware histogram loss (appendix C.2)."""
+"""The noise-aware histogram loss (appendix C.2), and the read-out's."""
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 from jax.scipy.special import log_ndtr
-from jaxtyping import Array, Float
+from jaxtyping import Array, ArrayLike, Float
 
 from proximal_jax.network.config import NetworkConfig
+
+_DEGREES_OF_FREEDOM = 8.0
+
+
+def student_nll(error: ArrayLike, variance: ArrayLike) -> Array:
+    """Up to a constant. Its tails keep a few hopeless tables from steering the training."""
+    tails = jnp.log1p(jnp.square(error) / (_DEGREES_OF_FREEDOM * variance))
+    return (jnp.log(variance) + (_DEGREES_OF_FREEDOM + 1) * tails) / 2
 
 
 def bin_edges(config: NetworkConfig) -> Float[np.ndarray, " edges"]:

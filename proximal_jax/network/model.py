@@ -1,4 +1,4 @@
-"""ProximalFM: the backbone behind context-only standardisation."""
+"""ProximalFM: the backbone and the read-out, behind context-only standardisation."""
 
 from functools import cache
 from typing import Literal, NamedTuple
@@ -12,6 +12,9 @@ from proximal_jax.layers.blocks import Block, Linear
 from proximal_jax.layers.parameters import parameter_name
 from proximal_jax.network.backbone import Backbone, Encoding, Table
 from proximal_jax.network.config import NetworkConfig
+from proximal_jax.network.loss import bin_edges, student_nll
+from proximal_jax.network.read_out.design import Sample
+from proximal_jax.network.read_out.model import RESIDUAL_HINTS, Estimate, Fit, ReadOut
 
 Precision = Literal["bfloat16", "float32"]
 _MAX_SCORE = 100.0
@@ -54,16 +57,41 @@ def pack_columns(
     return jnp.take_along_axis(jnp.concatenate(blocks, axis=-1), order[:, None], axis=-1)
 
 
+def _samples(table: Table, n_covariates: int, n_proxies: int) -> Sample:
+    """Undo `pack_columns`, and lay the rows along the last axis."""
+    starts, blocks = table.n_columns.cumsum(axis=1) - table.n_columns, []
+    for role, size in enumerate((n_covariates, n_proxies, n_proxies)):
+        columns = (starts[:, role, None] + jnp.arange(size))[..., None]
+        block = jnp.take_along_axis(table.values.swapaxes(1, 2), columns, axis=1, mode="clip")
+        blocks.append(block * _leading(table.n_columns[:, role], size)[..., None])
+    x, z, w = blocks
+    return Sample(x, z, w, *table[1:])
+
+
+def _even_sample(n_rows: Int[Array, " batch"], size: int) -> Int[Array, "batch size"]:
+    return jnp.arange(size) * jnp.maximum(n_rows, size)[:, None] // size
+
+
 class Context(NamedTuple):
     """An encoded table."""
 
-    encoding: Encoding
+    encoding: Encoding | None
+    fit: Fit | None
     columns: Scale
+    n_covariates: Int[Array, " batch"]
     outcome_sd: Float[Array, " batch"]
 
 
+class Prediction(NamedTuple):
+    """A histogram of `(effect - centre) / scale`, with effects in SDs of the outcome."""
+
+    logits: Float[Array, "batch queries bins"]
+    centre: Float[Array, "batch queries"]
+    scale: Float[Array, "batch queries"]
+
+
 class ProximalNetwork(nnx.Module):
-    """Posterior logits of the effect at a query, in standard deviations of the outcome."""
+    """The posterior of the effect at a query."""
 
     def __init__(
         self,
@@ -74,8 +102,14 @@ class ProximalNetwork(nnx.Module):
         rngs: nnx.Rngs,
     ) -> None:
         self.config, self.precision = config, precision
-        self.backbone = Backbone(config, remat=remat, rngs=rngs)
-        if precision == "bfloat16":
+        if config.has_backbone:
+            self.backbone = Backbone(config, remat=remat, rngs=rngs)
+        if config.has_read_out:
+            self.read_out = ReadOut(config.read_out, rngs=rngs)
+        if config.has_backbone and config.has_read_out:
+            self.hints = Linear(self.read_out.n_hints, config.context_width, rngs=rngs)
+            self.residual_hints = Linear(RESIDUAL_HINTS, config.context_width, rngs=rngs)
+        if config.has_backbone and precision == "bfloat16":
             for path, module in nnx.iter_modules(self.backbone):
                 if isinstance(module, Linear | Block) and not {"head", "by_length"} & {*path}:
                     module.operands = precision
@@ -94,27 +128,72 @@ class ProximalNetwork(nnx.Module):
         # A CPU has bfloat16 instructions for products alone, and would emulate all the rest.
         return "float32" if jax.default_backend() == "cpu" else self.precision
 
-    def encode(self, table: Table, n_covariates: int) -> Context:
-        """Read a table, for queries that will be padded to `n_covariates` columns."""
+    def _estimate(self, fit: Fit, covariates: Float[Array, "batch covariates rows"]) -> Estimate:
+        with jax.default_matmul_precision("highest"):
+            return jax.vmap(self.read_out)(fit, covariates)
+
+    def _hints(self, layer: Linear, hints: Float[Array, "batch rows hints"]) -> Array:
+        # The read-out answers to its own loss, so that it is as good as it can be alone.
+        return layer(jax.lax.stop_gradient(hints)).astype(self._activations)
+
+    def _attend(self, table: Table, n_covariates: int, hints: Array | float = 0.0) -> Encoding:
+        values, outcome = (x.astype(self._activations) for x in (table.values, table.outcome))
+        return self.backbone.encode(
+            table._replace(values=values, outcome=outcome), n_covariates, hints
+        )
+
+    def _read(self, table: Table, n_covariates: int, n_proxies: int) -> tuple[Encoding | None, Fit]:
+        if n_proxies < 1:
+            raise ValueError("A read-out needs n_proxies, the most proxies in a role.")
+        sample = _samples(table, n_covariates, n_proxies)
+        with jax.default_matmul_precision("highest"):
+            fit, residuals = jax.vmap(self.read_out.fit)(sample)
+        if not self.config.has_backbone:
+            return None, fit
+        size = min(self.config.read_out.attended_rows, table.outcome.shape[1])
+        values, treatment, outcome, x, residuals = jax.vmap(
+            lambda rows, *parts: [part[rows] for part in parts]
+        )(_even_sample(table.n_rows, size), *table[:3], sample.covariates.swapaxes(1, 2), residuals)
+        hints = self._hints(self.hints, self._estimate(fit, x.swapaxes(1, 2)).hints)
+        hints += self._hints(self.residual_hints, residuals)
+        attended = Table(
+            values, treatment, outcome, jnp.minimum(table.n_rows, size), table.n_columns
+        )
+        return self._attend(attended, n_covariates, hints), fit
+
+    def encode(self, table: Table, n_covariates: int, n_proxies: int = 0) -> Context:
+        """Read a table with at most so many covariates and, for a read-out, proxies in a role."""
         _, rows, columns = table.values.shape
         is_row = _leading(table.n_rows, rows)[..., None]
         is_cell = is_row & _leading(table.n_columns.sum(axis=1), columns)[:, None]
         scale, outcome = _measure(table.values, is_row), _measure(table.outcome[..., None], is_row)
-        standardised = table._replace(
-            values=scale.apply(table.values, is_cell).astype(self._activations),
-            outcome=outcome.apply(table.outcome[..., None], is_row)[..., 0].astype(
-                self._activations
-            ),
+        table = table._replace(
+            values=scale.apply(table.values, is_cell),
+            outcome=outcome.apply(table.outcome[..., None], is_row)[..., 0],
         )
-        encoding = self.backbone.encode(standardised, n_covariates)
-        return Context(encoding, scale, outcome.sd[:, 0, 0])
+        encoding, fit = (
+            self._read(table, n_covariates, n_proxies)
+            if self.config.has_read_out
+            else (self._attend(table, n_covariates), None)
+        )
+        return Context(encoding, fit, scale, table.n_columns[:, 0], outcome.sd[:, 0, 0])
 
     def decode(
         self, context: Context, queries: Float[Array, "batch queries covariates"]
-    ) -> Float[Array, "batch queries bins"]:
-        is_covariate = _leading(context.encoding.n_columns[:, 0], queries.shape[-1])[:, None]
-        standardised = context.columns.apply(queries, is_covariate).astype(self._activations)
-        return self.backbone.decode(context.encoding, standardised)
+    ) -> Prediction:
+        is_covariate = _leading(context.n_covariates, queries.shape[-1])[:, None]
+        queries, shape = context.columns.apply(queries, is_covariate), queries.shape[:2]
+        logits, centre, scale = jnp.zeros((*shape, 1)), jnp.zeros(shape), jnp.ones(shape)
+        if context.fit is not None:
+            centre, scale, known = self._estimate(context.fit, queries.swapaxes(1, 2))
+            edges = bin_edges(self.config)
+            logits -= student_nll((edges[:-1] + edges[1:]) / 2, 1.0)
+        if context.encoding is not None:
+            hints = self._hints(self.hints, known) if self.config.has_read_out else 0.0
+            logits += self.backbone.decode(
+                context.encoding, queries.astype(self._activations), hints
+            )
+        return Prediction(logits, centre, scale)
 
 
 @cache

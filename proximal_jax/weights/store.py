@@ -16,7 +16,8 @@ from proximal_jax.layers.parameters import Parameters, check_parameters
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.model import abstract_network
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 has no read-out, and opens with that setting's default."""
 SHIPPED = Path(__file__).with_name("proximalfm.safetensors")
 MANIFEST = Path(__file__).with_name("manifest.json")
 

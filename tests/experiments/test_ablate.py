@@ -73,8 +73,12 @@ def test_each_variant_changes_the_program_that_it_is_meant_to(program):
         assert program(apply_variant(base, name)) != before, name
 
 
-def test_the_other_variants_change_where_training_starts(monkeypatch):
-    assert {*SHIPPED}.difference(*CHANGES.values()) == {"scratch_init", "tabicl_init"}
+@pytest.mark.parametrize("name", sorted({*SHIPPED}.difference(*CHANGES.values(), ["scratch_init"])))
+def test_the_other_variants_are_valid_for_the_default_base(name):
+    assert [*named_configs(read_config(PretrainingConfig, "small"), [name])] == ["base", name]
+
+
+def test_two_variants_change_where_training_starts(monkeypatch):
     monkeypatch.setattr(tabicl, "read_checkpoint", lambda _: "not a checkpoint")
     ported = apply_variant(SMOKE, "tabicl_init")
     with pytest.raises(ValueError, match="A TabICL checkpoint must hold"):
@@ -88,6 +92,7 @@ def test_the_other_variants_change_where_training_starts(monkeypatch):
         (["absent"], "", "No variant 'absent'"),
         (["scratch_init"], "", "changes nothing"),
         (["no_edge_subsampling"], "", "changes nothing"),  # That family has no weight here.
+        (["no_bridge"], "", "changes nothing"),  # Nor is there a read-out.
         (["no_roles", "no_roles"], "", "different names"),
         ([], "", "one or more variants"),
         (["mine.toml"], "seed = 5", "changes nothing"),

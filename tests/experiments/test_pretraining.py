@@ -1,12 +1,15 @@
 from dataclasses import replace
+from types import SimpleNamespace
 
 import jax
 import jax.numpy as jnp
 import numpy as np
 import pytest
+from jax.extend.core import Literal
 from scipy import stats
 
 from experiments.configuration import BUNDLED, read_config, to_toml
+from experiments.pretraining.banks import mechanism_bank
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.task import PretrainingTask
 from experiments.train import parse
@@ -14,7 +17,10 @@ from experiments.training.devices import data_mesh
 from experiments.training.optimizer import learning_rate, trainable
 from experiments.training.step import gradient_function
 from prior import Episode
+from proximal_jax.layers.parameters import parameters_of
 from proximal_jax.network.backbone import Backbone, Encoding
+from proximal_jax.network.config import ReadOutConfig
+from proximal_jax.network.model import abstract_network
 
 
 @pytest.mark.parametrize("name", sorted(path.stem for path in BUNDLED.glob("*.toml")))
@@ -88,7 +94,7 @@ def test_the_objective_follows_equations_33_to_38(step, sigma, monkeypatch):
     """With all of the posterior in the bin from 0 to 0.005, the loss is a normal's."""
     logits = jnp.full((1, 1, 2000), -1e4).at[..., 1000].set(0.0)
     monkeypatch.setattr(
-        Backbone, "encode", lambda self, table, _: Encoding([], [], table.n_columns)
+        Backbone, "encode", lambda self, table, *_: Encoding([], [], table.n_columns)
     )
     monkeypatch.setattr(Backbone, "decode", lambda *_: logits)
     block, outcome = np.zeros((1, 2, 1), "f"), np.float32([[1, 7]])  # Its SD is 3.
@@ -104,6 +110,53 @@ def test_the_objective_follows_equations_33_to_38(step, sigma, monkeypatch):
     assert task.loss(task.abstract_parameters(), episode, step)["loss"][0] == pytest.approx(
         expected, abs=2e-3
     )
+
+
+def with_read_out(config):
+    return replace(config, network=replace(config.network, read_out=ReadOutConfig(2, 8, True, 16)))
+
+
+def test_the_read_out_learns_from_its_own_loss_alone_and_in_full_precision():
+    config = with_read_out(read_config(PretrainingConfig, "smoke"))
+    task, batch = (
+        PretrainingTask(config),
+        jax.tree.map(lambda x: x[None], mechanism_bank(config)[0]),
+    )
+    shapes = task.abstract_parameters()
+
+    def gradient(score):
+        return jax.make_jaxpr(jax.grad(lambda x: task.loss(x, batch, 0)[score].sum()))(shapes)
+
+    def trained_parts(program):
+        """A parameter that the score cannot reach gets a constant for its gradient."""
+        constants = {
+            id(step.outvars[0])
+            for step in program.eqns
+            if step.invars and all(isinstance(x, Literal) for x in step.invars)
+        }
+        outputs = zip(sorted(shapes), program.jaxpr.outvars, strict=True)
+        return {name.split(".")[0] for name, x in outputs if id(x) not in constants}
+
+    own, histogram = gradient("read_out"), gradient("nll")
+    assert trained_parts(own) == {"read_out"}
+    assert trained_parts(histogram) == {"backbone", "hints", "residual_hints"}
+    assert "precision=None" not in str(own) and "Precision.HIGHEST" in str(own)
+
+
+def test_a_read_out_starts_fresh_beside_ported_weights(monkeypatch):
+    config = replace(with_read_out(read_config(PretrainingConfig, "smoke")), init="tabicl")
+
+    def ported(_, network):
+        shapes = parameters_of(abstract_network(network))
+        return SimpleNamespace(
+            parameters={name: np.full(x.shape, 7.0) for name, x in shapes.items()}
+        )
+
+    monkeypatch.setattr("baselines.tabicl.read_checkpoint", lambda _: None)
+    monkeypatch.setattr("experiments.pretraining.task.as_proximal", ported)
+    start = PretrainingTask(config).init(jax.random.key(0))
+    assert start.keys() == PretrainingTask(config).abstract_parameters().keys()
+    assert all(np.all(x == 7) == name.startswith("backbone") for name, x in start.items())
 
 
 def test_the_learning_rate_warms_up_and_then_follows_a_cosine():

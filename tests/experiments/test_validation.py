@@ -10,6 +10,7 @@ from experiments.designs.mechanisms import VALIDATION, mechanism_case
 from experiments.pretraining import banks
 from experiments.pretraining.config import MechanismsConfig, PretrainingConfig
 from experiments.pretraining.scores import query_scores, summarise, summarise_contraction
+from proximal_jax.network.model import Prediction
 
 SMOKE = read_config(PretrainingConfig, "smoke")
 EDGES = np.linspace(-5, 5, 201)
@@ -39,20 +40,28 @@ def test_contraction_is_summarised_by_context_size():
     assert banks.context_sizes(100) == [16, 32, 64, 100]
     bank = banks.contraction_bank(banks.mechanism_bank(SMOKE), SMOKE)
     rows = np.array([[episode.n_rows] for episode in bank], float)
-    scores = {"variance": 1 / rows, "first_posterior": rows, "target": rows}
-    summary = summarise_contraction(scores, [16, 32, 64], EDGES)
+    scores = {"variance": 1 / rows, "first_posterior": rows, "first_edges": rows, "target": rows}
+    summary = summarise_contraction(scores, [16, 32, 64])
     assert (len(bank), summary["sd_16"], summary["sd_64"]) == (6, 0.25, 0.125)
-    assert summary["masses"].ravel().tolist() == [16, 32, 64]
+    assert summary["masses"].ravel().tolist() == summary["edges"].ravel().tolist() == [16, 32, 64]
 
 
-@pytest.mark.parametrize("claimed_sd", [0.4, 0.2])
-def test_normal_posteriors_get_their_closed_form_scores(claimed_sd):
+def test_the_banks_episodes_take_the_lengths_in_turn():
+    mechanisms = MechanismsConfig(episodes=48, replicates=2, lengths=(20, 40, 500))
+    bank = banks.mechanism_bank(replace(SMOKE, mechanisms=mechanisms))
+    assert [episode.n_rows for episode in bank] == np.repeat([20, 40, 64, 20], 12).tolist()
+
+
+@pytest.mark.parametrize(("claimed_sd", "centre", "scale"), [(0.4, 0, 1), (0.2, -0.7, 1.6)])
+def test_normal_posteriors_get_their_closed_form_scores(claimed_sd, centre, scale):
     rng = np.random.default_rng(0)
     mean = rng.normal(0, 0.6, (40, 100))
     target = mean + rng.normal(0, 0.4, mean.shape)
-    masses = np.diff(stats.norm.cdf(EDGES, mean[..., None], claimed_sd))
-    score = jax.jit(lambda masses, target: query_scores(masses, EDGES, target, 0 * target))
-    summary, ratio = summarise(jax.device_get(score(masses, target))), claimed_sd / 0.4
+    masses = np.diff(stats.norm.cdf(centre + scale * EDGES, mean[..., None], claimed_sd))
+    grid = (np.full(mean.shape, x, float) for x in (centre, scale))
+    score = jax.jit(lambda prediction, target: query_scores(prediction, EDGES, target, 0 * target))
+    scores = score(Prediction(np.log(masses + 1e-30), *grid), target)
+    summary, ratio = summarise(jax.device_get(scores)), claimed_sd / 0.4
     expected = {
         "sd_over_rmse": ratio,
         "coverage_90": 2 * stats.norm.cdf(1.645 * ratio) - 1,

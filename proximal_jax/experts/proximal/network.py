@@ -16,8 +16,8 @@ from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
 from proximal_jax.weights.store import Card, Weights
 
-MAX_DIRECT_ROWS = 8192
-"""Past this, asking every block about every row would take time quadratic in the rows."""
+MAX_DIRECT_ANSWERS = 2**17
+"""Past so many, asking every block about every row would take time quadratic in the rows."""
 
 
 _VIEWS = ((1, 1), (-1, 1), (1, -1), (-1, -1))
@@ -73,9 +73,9 @@ class _Smoothed:
 
 
 def find_objection(study: Study, card: Card) -> Objection | None:
-    """Tables on which the network could only be wrong."""
+    """Tables on which the network could only be wrong. A read-out moves the bins with it."""
     gap = abs(study.outcome[study.treatment].mean() - study.outcome[~study.treatment].mean())
-    if gap > 0.9 * card.network.effect_range:
+    if not card.network.has_read_out and gap > 0.9 * card.network.effect_range:
         return Objection(
             Status.UNSUPPORTED,
             f"The arms differ by {gap:.1f} standard deviations of the outcome, and the network "
@@ -83,6 +83,13 @@ def find_objection(study: Study, card: Card) -> Objection | None:
             "Check the outcome for errors, or put it on a log scale.",
         )
     return None
+
+
+OVERFLOW = Objection(
+    Status.UNSUPPORTED,
+    "The network's 32-bit arithmetic failed on this table.",
+    "Leave out columns that nearly repeat others, or use the default estimator.",
+)
 
 
 class NetworkExpert:
@@ -93,7 +100,12 @@ class NetworkExpert:
         self.is_average_only = study.modifiers is not None and not study.modifiers.size
         self.reductions: tuple[str, ...] = ()
         capacity = weights.card.capacity
-        network = PaddedNetwork(weights.card.network, weights.parameters, capacity.covariates)
+        network = PaddedNetwork(
+            weights.card.network,
+            weights.parameters,
+            capacity.covariates,
+            n_proxies=capacity.proxies,
+        )
         table = self._narrow(study, capacity.covariates, capacity.proxies)
         hands = reduction.deal_rows(table.treatment, capacity.rows)
         if len(hands) > 1:
@@ -103,7 +115,8 @@ class NetworkExpert:
                 "intervals are as wide, as with one block.",
             )
         contexts = (_encode(network, table, rows, turn) for turn, rows in enumerate(hands))
-        inputs, is_direct = self._inputs(study.covariates), study.n_rows <= MAX_DIRECT_ROWS
+        inputs = self._inputs(study.covariates)
+        is_direct = len(hands) * study.n_rows <= MAX_DIRECT_ANSWERS
         with private_cache():
             if is_direct:
                 self._answer: _Blocks | _Smoothed = _Blocks(network, [*contexts])

@@ -167,7 +167,7 @@ def test_it_clones_and_pickles():
 
 
 def test_the_network_takes_part_only_in_its_range(monkeypatch, tmp_path):
-    table, roles = messy(600)
+    table, roles = messy(2100)
     assert "network" in ProximalCATE().fit(table[:300], **roles).result_.experts
     monkeypatch.setattr(store, "SHIPPED", tmp_path / "damaged")
     assert analyze(table[:300], ProximalQuery(**roles)).status == "model_unavailable"

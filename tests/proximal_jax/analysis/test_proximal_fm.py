@@ -1,4 +1,5 @@
 import pickle
+from pathlib import Path
 
 import jax
 import numpy as np
@@ -13,6 +14,8 @@ from experiments.metrics import pehe
 from proximal_jax import ProximalFM, Refusal
 from proximal_jax.network.inference import PaddedNetwork
 from tests.tables import confounded, messy
+
+FORMAT_1 = Path(__file__).with_name("format_1") / "weights.safetensors"
 
 
 @pytest.mark.parametrize("dimension", [1, 3, 5])
@@ -30,7 +33,12 @@ def test_the_shipped_weights_beat_regression_under_hidden_confounding(dimension)
 
 @pytest.mark.parametrize(
     ("size", "modifiers"),
-    [((200, 3, 2), None), ((1300, 20, 7), None), ((600, 4, 2), ["x0", "x2"]), ((9000, 2, 1), None)],
+    [
+        ((200, 3, 2), None),
+        ((1300, 20, 7), None),
+        ((600, 4, 2), ["x0", "x2"]),
+        ((40_000, 2, 1), None),
+    ],
 )
 def test_presentation_does_not_change_the_answer(size, modifiers):
     table, roles, _ = confounded(*size)
@@ -52,6 +60,14 @@ def test_presentation_does_not_change_the_answer(size, modifiers):
     assert other.ate().estimate / factor == pytest.approx(model.ate().estimate, abs=tolerance)
 
 
+def test_weights_of_format_1_give_the_answers_that_they_gave():
+    table, roles, _ = confounded()
+    posterior = ProximalFM(FORMAT_1).fit(table, **roles).posterior(table[:20])
+    expected = np.loadtxt(FORMAT_1.with_name("posterior.txt"))
+    np.testing.assert_allclose([posterior.mean, posterior.sd], expected, atol=1e-4)
+    assert np.ptp(expected[0]) > 0.01
+
+
 def test_one_modifier_among_50_covariates_is_recovered():
     table, roles, _ = confounded(2000, 50, modifier=lambda x: x[:, 31])
     fresh, _, effect = confounded(500, 50, seed=1, modifier=lambda x: x[:, 31])
@@ -60,7 +76,7 @@ def test_one_modifier_among_50_covariates_is_recovered():
     assert "x31" in model.result_.reductions[0]
 
 
-@pytest.mark.parametrize("n_rows", [1500, 9000])
+@pytest.mark.parametrize("n_rows", [9000, 40_000])
 def test_every_row_of_a_long_table_reaches_the_network(n_rows, monkeypatch):
     table, roles, effect = confounded(n_rows)
     seen, encode = [], PaddedNetwork.encode
@@ -133,7 +149,7 @@ def test_it_clones_pickles_and_leaves_jax_as_it_was():
         (lambda table: table.assign(a=table.ward == "east"), None, "unsupported"),
         (
             lambda table: table.assign(a=table.index < 6, y=table.y + 1e3 * (table.index < 6)),
-            None,
+            FORMAT_1,
             "unsupported",
         ),
         (lambda table: table[:30], None, "unsupported"),

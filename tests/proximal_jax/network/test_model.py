@@ -29,7 +29,7 @@ TREATMENT, OUTCOME = RNG.random(20) < 0.5, np.float32(RNG.normal(size=20))
 
 
 def forward(network, table, queries):
-    return network.decode(network.encode(table, queries.shape[-1]), queries)
+    return network.decode(network.encode(table, queries.shape[-1]), queries).logits
 
 
 def logits(

@@ -14,7 +14,9 @@ from proximal_jax.weights.store import load_weights
 def test_the_constants_were_fitted_on_the_shipped_weights():
     calibration, weights = read_calibration(), load_weights()
     assert calibration.weights_sha256 == weights.sha256, "Run `python -m experiments.calibrate`."
-    assert calibration.network_range == vars(weights.card.capacity)
+    assert all(
+        calibration.network_range[k] <= most for k, most in vars(weights.card.capacity).items()
+    )
 
 
 @given(st.floats(200, 1e9), st.floats(50, 1e6))

@@ -90,7 +90,7 @@ def test_the_catheterisation_table_is_analysed_whole(rhc_path, rhc_roles, capsys
         2184,
         47,
     )
-    assert len(report["reductions"]) == 2
+    assert len(report["reductions"]) == 1
     assert -4.26 < report["ate"]["estimate"] < 0
 
 

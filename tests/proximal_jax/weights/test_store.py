@@ -32,7 +32,7 @@ def test_saving_and_loading_loses_nothing(tmp_path):
     [
         (lambda content: content[:-9] + bytes([content[-9] ^ 1]) + content[-8:], "checksum"),
         (lambda content: content[:1000], "Cannot use"),
-        (lambda content: content.replace(b'format\\": 1', b'format\\": 9'), "later release"),
+        (lambda content: content.replace(b'format\\": 2', b'format\\": 9'), "later release"),
     ],
 )
 def test_a_damaged_file_is_refused(tmp_path, damage, message):
