@@ -73,7 +73,8 @@ class PretrainingTask:
                 raise ValueError(f"{error} Pass --init FILE.ckpt, or --init scratch.") from error
             plain = replace(config.network, read_out=ReadOutConfig())
             ported = as_proximal(checkpoint, plain).parameters
-            return {name: ported.get(name, fresh) for name, fresh in self._fresh(key).items()}
+            start = self._fresh(key) if config.network.has_read_out else ported
+            return {name: ported.get(name, fresh) for name, fresh in start.items()}
         weights = load_weights(config.init)
         config.network.require_same(weights.card.network, config.init)
         return weights.parameters

@@ -90,7 +90,7 @@ def test_missing_values_are_a_subgroup_and_a_tiny_one_is_unbounded():
 
 
 def test_copies_within_a_cluster_add_nothing():
-    table, roles, _ = confounded(700, n_proxies=1)
+    table, roles, _ = confounded(2100, n_proxies=1)
     copies = pd.concat([table.assign(id=table.index)] * 5)
     once, clustered, naive = (
         ProximalCATE().fit(data, **roles, clusters=clusters)
