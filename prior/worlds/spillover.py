@@ -1,0 +1,88 @@
+"""Linked units, whose outcomes respond to the treated fraction of their neighbours."""
+
+import jax
+import jax.numpy as jnp
+import numpy as np
+from jaxtyping import Array, Bool, Int, Key
+
+from prior import laws
+from prior.worlds.world import Links, Truth, Values, World, direction, sample_covariates, signed
+
+SCENARIOS = (
+    "linear",
+    "threshold",
+    "null",
+    "hidden_confounding",
+    "poor_support",
+    "erdos_renyi",
+    "small_world",
+    "nonmonotone",
+)
+CONTRAST = (0.25, 0.75)
+_CLUSTER = 6
+_NOISE = (0.5, 1.0)
+
+
+def _links(
+    key: Key[Array, ""], n_units: Array, size: int, is_random: Array, is_ring: Array
+) -> Links:
+    """Each unit proposes four edges. The first keeps it from being alone."""
+    key_kept, key_moved, key_far = jax.random.split(key, 3)
+    unit, reach = jnp.arange(size)[:, None], np.arange(1, 5)
+    start = unit - unit % _CLUSTER
+    near = jnp.where(is_ring, unit + reach, start + (unit + reach) % _CLUSTER) % n_units
+    far = (unit + laws.integer(key_far, 1, n_units - 1, near.shape)) % n_units
+    is_moved = jax.random.bernoulli(key_moved, jnp.where(is_ring, 0.15, 0.05), near.shape)
+    other = jnp.where(is_random | is_moved, far, near)
+    is_kept = (reach == 1) | jax.random.bernoulli(key_kept, 0.5, near.shape)
+    is_real = (is_kept & (unit < n_units) & (other != unit)).ravel()
+
+    ends = jnp.stack([jnp.minimum(unit, other).ravel(), jnp.maximum(unit, other).ravel()])
+    order = jnp.lexsort([~is_real, *ends])
+    ends, is_real = ends[:, order], is_real[order]
+    is_new = jnp.append(True, (jnp.diff(ends) != 0).any(axis=0))
+    return Links(ends, is_real & is_new, unit[:, 0] // _CLUSTER)
+
+
+def _exposure(links: Links, treatment: Bool[Array, " units"]) -> Values:
+    def over_neighbours(values: Values) -> Values:
+        return jnp.zeros(len(values)).at[links.ends].add(values[links.ends[::-1]] * links.is_real)
+
+    degree = over_neighbours(jnp.ones(len(treatment)))
+    return over_neighbours(treatment.astype(float)) / jnp.maximum(degree, 1)
+
+
+def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, size: int) -> World:
+    keys, is_ = (
+        iter(jax.random.split(key, 12)),
+        {name: scenario == i for i, name in enumerate(SCENARIOS)},
+    )
+    x, count = sample_covariates(next(keys), size, 3, 8)
+    links = _links(next(keys), n_units, size, is_["erdos_renyi"], is_["small_world"])
+    hidden, shock, noise = jax.random.normal(next(keys), (3, size))
+    hidden = is_["hidden_confounding"] * hidden[links.clusters]
+
+    saturation = laws.between(next(keys), 0.1, 0.9, (size,))[links.clusters]
+    saturation = jnp.where(is_["poor_support"], saturation / 6, saturation)
+    treatment = jax.random.bernoulli(
+        next(keys), jax.nn.sigmoid(jax.scipy.special.logit(saturation) + hidden)
+    )
+    strength, knot = signed(next(keys), 0.6, 1.8), laws.between(next(keys), 0.35, 0.65)
+
+    def response(exposure: Array) -> Array:
+        shapes = {
+            "threshold": 0.7 * (exposure > knot),
+            "null": 0 * exposure,
+            "nonmonotone": 0.8 * jnp.sin(2 * jnp.pi * (exposure + knot - 0.5)),
+        }
+        return strength * jnp.select([is_[name] for name in shapes], [*shapes.values()], exposure)
+
+    outcome = (
+        x @ direction(next(keys), count)
+        + laws.between(next(keys), -1.5, 1.5) * treatment
+        + response(_exposure(links, treatment))
+        + hidden
+        + laws.between(next(keys), *_NOISE) * (noise + 0.2 * shock[links.clusters])
+    )
+    low, high = response(jnp.array(CONTRAST))
+    return World(x, count, outcome, Truth(high - low), treatment, links)
