@@ -10,8 +10,8 @@ from typing import Any
 import numpy as np
 from jaxtyping import Bool, Float
 
-from proximal_jax.analysis.estimator import EffectEstimator, refusal
-from proximal_jax.analysis.result import AverageEffect, Result
+from proximal_jax.analysis.estimator import EffectEstimator
+from proximal_jax.analysis.result import AverageEffect, Result, refusal
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.regression import Regression
 from proximal_jax.study.coding import Matrix

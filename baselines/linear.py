@@ -7,8 +7,8 @@ import numpy as np
 from jaxtyping import Float
 from scipy.special import ndtri
 
-from proximal_jax.analysis.estimator import EffectEstimator, refusal
-from proximal_jax.analysis.result import AverageEffect, Result
+from proximal_jax.analysis.estimator import EffectEstimator
+from proximal_jax.analysis.result import AverageEffect, Result, refusal
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal.linear import (
     LinearEffect,

@@ -4,26 +4,39 @@ from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 if TYPE_CHECKING:
-    from proximal_jax.analysis.proximal_cate import ProximalCATE, analyze
+    from proximal_jax.analysis.proximal_cate import ProximalCATE
     from proximal_jax.analysis.proximal_fm import ProximalFM
+    from proximal_jax.analysis.query_file import read_query
+    from proximal_jax.analysis.questions import analyze
     from proximal_jax.analysis.result import Refusal
     from proximal_jax.contract.proximal import ProximalAssumptions, ProximalQuery
+    from proximal_jax.contract.queries import Assumptions, RegimeQuery, SpilloverQuery, StaticQuery
 
 __all__ = [
+    "Assumptions",
     "ProximalAssumptions",
     "ProximalCATE",
     "ProximalFM",
     "ProximalQuery",
     "Refusal",
+    "RegimeQuery",
+    "SpilloverQuery",
+    "StaticQuery",
     "analyze",
+    "read_query",
 ]
 _HOMES = {
+    "Assumptions": "contract.queries",
     "ProximalAssumptions": "contract.proximal",
     "ProximalCATE": "analysis.proximal_cate",
     "ProximalFM": "analysis.proximal_fm",
     "ProximalQuery": "contract.proximal",
     "Refusal": "analysis.result",
-    "analyze": "analysis.proximal_cate",
+    "RegimeQuery": "contract.queries",
+    "SpilloverQuery": "contract.queries",
+    "StaticQuery": "contract.queries",
+    "analyze": "analysis.questions",
+    "read_query": "analysis.query_file",
 }
 
 

@@ -8,7 +8,7 @@ from jaxtyping import Float
 from sklearn.base import BaseEstimator
 from sklearn.utils.validation import check_is_fitted
 
-from proximal_jax.analysis.result import AverageEffect, Result, refusal
+from proximal_jax.analysis.result import AverageEffect, Result, admitted
 from proximal_jax.contract.proximal import ASSUMPTIONS, find_objection
 from proximal_jax.contract.status import Status
 from proximal_jax.study.coding import Matrix
@@ -24,10 +24,7 @@ def blank_result(study: Study, method: str) -> Result:
 
 def admit(study: Study, method: str) -> Result:
     """A result that still lacks its numbers, if the study has the least that any method needs."""
-    result = blank_result(study, method)
-    if objection := find_objection(study):
-        raise refusal(result, objection)
-    return result
+    return admitted(blank_result(study, method), find_objection(study))
 
 
 def check_level(level: float) -> None:

@@ -5,7 +5,7 @@ from dataclasses import replace
 from typing import Any, Self
 
 from proximal_jax.analysis.estimator import EffectEstimator, blank_result
-from proximal_jax.analysis.result import Result, refusal
+from proximal_jax.analysis.result import Result, admitted
 from proximal_jax.contract.support import measure_support, size_objection, table_cautions
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.study.study import Study, build_study
@@ -14,13 +14,11 @@ from proximal_jax.study.study import Study, build_study
 def check_support(study: Study, result: Result) -> tuple[Nuisance, Result]:
     """What the covariates explain, and the result with the table's diagnostics. Or a refusal."""
     result = replace(result, cautions=tuple(table_cautions(study)))
-    if objection := size_objection(study):
-        raise refusal(result, objection)
+    admitted(result, size_objection(study))
     nuisance = Nuisance.fit(study)
     support = measure_support(nuisance)
     result = replace(result, diagnostics=support._asdict())
-    if objection := support.objection():
-        raise refusal(result, objection)
+    admitted(result, support.objection())
     return nuisance, replace(result, cautions=(*result.cautions, *support.cautions()))
 
 

@@ -1,4 +1,4 @@
-"""The default estimator, and `analyze`: two faces of one pipeline."""
+"""The default estimator of effects under hidden confounding."""
 
 import warnings
 from collections.abc import Hashable, Sequence
@@ -13,14 +13,12 @@ from pandas.api.types import is_list_like
 from sklearn.utils.validation import check_is_fitted
 
 from proximal_jax.analysis import pipeline, saving
-from proximal_jax.analysis.estimator import blank_result, check_level
+from proximal_jax.analysis.estimator import check_level
 from proximal_jax.analysis.gated import GatedEstimator
 from proximal_jax.analysis.heterogeneity import Scores
-from proximal_jax.analysis.result import AverageEffect, Refusal, Result, refusal
-from proximal_jax.contract.proximal import ProximalAssumptions, ProximalQuery
+from proximal_jax.analysis.result import AverageEffect, Result
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.study.coding import Matrix
-from proximal_jax.study.study import build_study
 
 
 class ProximalCATE(GatedEstimator):
@@ -189,18 +187,3 @@ class ProximalCATE(GatedEstimator):
     def holds_rows(self) -> bool:
         """Whether this model, and so a pickle of it, holds rows of the fitted table."""
         return hasattr(self, "answer_") and self.answer_.scores is not None
-
-
-def analyze(
-    table: Any, query: ProximalQuery, assumptions: ProximalAssumptions | None = None
-) -> Result:
-    """Answer a question about a table. A refusal is a status here, and not an exception."""
-    if not isinstance(query, ProximalQuery):
-        raise ValueError(f"query must be a ProximalQuery, not {type(query).__name__}.")
-    if assumptions and (objection := assumptions.objection()):
-        blank = blank_result(build_study(table, **vars(query)), ProximalCATE.method)
-        return refusal(replace(blank, assumptions=()), objection).result
-    try:
-        return ProximalCATE().fit(table, **vars(query)).result_
-    except Refusal as refused:
-        return refused.result

@@ -28,6 +28,20 @@ class Opinion:
     """In how the effect varies about its average."""
 
 
+@dataclass(frozen=True)
+class Regime:
+    """Whether the outcome's mechanism changes and, if so, where and how."""
+
+    changes: bool
+    variable: str | None = None
+    threshold: float | str | None = None
+    """In the variable's own units or, if it is text, the level that stands apart."""
+    kind: str | None = None
+    """'slopes', with or without a jump; 'intercept' alone; or 'variance'."""
+    slopes: list[str] = field(default_factory=list)
+    """The covariates whose slopes clearly change."""
+
+
 def _finite(value: Any) -> Any:
     """JSON has no infinity."""
     if isinstance(value, dict):
@@ -41,9 +55,9 @@ class Result:
     method: str
     columns: dict[str, list[str]]
     n_rows: int
-    n_treated: int
+    n_treated: int | None
     assumptions: tuple[str, ...]
-    """Declared by naming the proxies, and not tested."""
+    """Declared, and not tested."""
     notes: tuple[str, ...]
     """What was done to the data."""
     ate: AverageEffect | None = None
@@ -57,6 +71,12 @@ class Result:
     diagnostics: dict[str, Any] = field(default_factory=dict)
     reason: str | None = None
     remedy: str | None = None
+    query: str = "proximal"
+    claim: str = "interventional"
+    spillover: AverageEffect | None = None
+    association: AverageEffect | None = None
+    """What an associational query gets, in place of `ate` or `spillover`."""
+    regime: Regime | None = None
 
     def to_dict(self) -> dict[str, Any]:
         return _finite(asdict(self)) | {"status": self.status.value}
@@ -78,3 +98,9 @@ class Refusal(ValueError):
 
 def refusal(result: Result, objection: Objection) -> Refusal:
     return Refusal(replace(result, **objection._asdict()))
+
+
+def admitted(result: Result, objection: Objection | None) -> Result:
+    if objection:
+        raise refusal(result, objection)
+    return result

@@ -22,7 +22,8 @@ from proximal_jax.study.coding import Coding, Feature, NumericColumn, TextColumn
 from proximal_jax.study.sampling import Sampling
 from proximal_jax.study.study import QueryReader
 
-FORMAT_VERSION = 1
+FORMAT_VERSION = 2
+"""Format 1 lacks the result's fields for other classes of query, and opens with their defaults."""
 _KEY = "proximal_jax_model"
 # A file names these and their fields, so renaming one needs a migration.
 _RECORDS = {

@@ -4,9 +4,9 @@ from collections.abc import Iterator
 from typing import NamedTuple
 
 import numpy as np
-from scipy.optimize import isotonic_regression
 from scipy.special import chdtrc
 
+from proximal_jax.contract.overlap import Overlap
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.experts.proximal.proxies import Proxies
@@ -17,7 +17,6 @@ from proximal_jax.study.study import Study
 LEVEL = 0.05
 _NONLINEAR_SHARE = 0.1
 """Of the test's level. The rest is for linear association."""
-_LOPSIDED_ODDS, _MOST_LOPSIDED, _NOTABLY_LOPSIDED = 50.0, 0.25, 0.05
 _WEAK_STRENGTH = 10.0
 _ROWS_PER_PROXY = 5
 _FEW_EVENTS = 5
@@ -37,19 +36,12 @@ class Support(NamedTuple):
     effective_rows: float
 
     @property
-    def _surely_lopsided(self) -> float:
-        """By chance alone, the ends of a short table hold a single arm."""
-        return self.lopsided_share - 2 / np.sqrt(self.effective_rows)
+    def _overlap(self) -> Overlap:
+        return Overlap(self.lopsided_share, self.effective_rows)
 
     def objection(self) -> Objection | None:
-        if self._surely_lopsided > _MOST_LOPSIDED:
-            return Objection(
-                Status.UNSUPPORTED,
-                f"The arms do not overlap: for {self.lopsided_share:.0%} of rows, the covariates "
-                "all but decide the treatment.",
-                "Keep only the kinds of rows that could have had either treatment, or leave out "
-                "covariates that record the treatment.",
-            )
+        if objection := self._overlap.objection():
+            return objection
         if self.association_p > LEVEL:
             return Objection(
                 Status.UNSUPPORTED,
@@ -61,12 +53,7 @@ class Support(NamedTuple):
         return None
 
     def cautions(self) -> list[str]:
-        found = []
-        if self._surely_lopsided > _NOTABLY_LOPSIDED:
-            found.append(
-                f"For {self.lopsided_share:.0%} of rows the covariates all but decide the "
-                "treatment. Their effects are extrapolated."
-            )
+        found = self._overlap.cautions()
         shared = len(self.canonical_correlations)
         if self.proxy_rank < shared:
             found.append(
@@ -80,16 +67,6 @@ class Support(NamedTuple):
                 "lean towards plain regression. Rely on the average effect's interval."
             )
         return found
-
-
-def _lopsided_share(nuisance: Nuisance) -> float:
-    sampling, arm = nuisance.sampling, nuisance.study.treatment.astype(float)
-    _, tie = np.unique(nuisance.held_out_propensity.round(8), return_inverse=True)
-    mass = np.bincount(tie, sampling.weights)
-    chance = isotonic_regression(np.bincount(tie, sampling.weights * arm) / mass, weights=mass).x
-    share = sampling.mean(arm)
-    low, high = np.sort([chance * (1 - share), (1 - chance) * share], axis=0)
-    return float(mass[high > _LOPSIDED_ODDS * low].sum() / mass.sum())
 
 
 def _association_p(z: np.ndarray, w: np.ndarray, nuisance: Nuisance) -> float:
@@ -163,7 +140,7 @@ def measure_support(nuisance: Nuisance) -> Support:
     rank = int(np.cumprod(rank_p_values(correlations, rows) < LEVEL).sum())
     weakest = max(rank - 1, 0)
     return Support(
-        lopsided_share=_lopsided_share(nuisance),
+        lopsided_share=Overlap.of_arms(nuisance).lopsided_share,
         association_p=min(*p_values, 1.0),
         canonical_correlations=canonical.tolist(),
         proxy_rank=rank,

@@ -167,6 +167,13 @@ def fit_shrunk(design: Design, targets: Matrix, blocks: list[Block]) -> Shrunk:
     return Shrunk(coefficients, factor.T @ factor, prior, noise)
 
 
+def fit_fixed(design: Design, targets: Matrix, prior: np.ndarray) -> Shrunk:
+    (cross, squares), factor = design.products(targets), _inverse_factor(design.gram, prior)
+    rotated = factor @ cross
+    noise = np.maximum(squares - np.sum(rotated**2, axis=0), 1e-9 * squares + 1e-30)
+    return Shrunk(factor.T @ rotated, factor.T @ factor, prior, noise / design.effective_rows)
+
+
 def loosened(design: Design, fit: Shrunk, factors: np.ndarray) -> tuple[np.ndarray, Matrix]:
     """How one target's coefficients and their covariance change if the prior variances grow."""
     factor = _inverse_factor(design.gram, fit.prior * factors)

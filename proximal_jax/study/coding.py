@@ -6,7 +6,7 @@ from typing import NamedTuple, Self
 
 import numpy as np
 import pandas as pd
-from jaxtyping import Float, Int
+from jaxtyping import Bool, Float, Int
 
 from proximal_jax.study import values
 from proximal_jax.study.frames import Columns
@@ -99,6 +99,13 @@ class Coding:
                 if feature.column == name:
                     matrix[:, position] = (parts[feature.part] - feature.centre) / feature.scale
         return matrix
+
+    def is_complete(self, columns: Columns, n_rows: int) -> Bool[np.ndarray, " rows"]:
+        complete = np.ones(n_rows, bool)
+        for name in self.used:
+            if isinstance(kind := self.columns[name], NumericColumn) and kind.n_missing:
+                complete &= ~kind.expand(columns[name])[1]
+        return complete
 
     def rearranged(
         self, order: Int[np.ndarray, " kept"], signs: Float[np.ndarray, " kept"]

@@ -35,6 +35,12 @@ def plain_name(name: str) -> str:
     return " ".join(name.replace("_", " ").split()).casefold()
 
 
+def spelled_as(names: Sequence[str], known: Sequence[str]) -> list[str]:
+    """Like the names in a header, these may be in any letter case."""
+    spellings = {plain_name(name): name for name in known}
+    return [name if name in known else spellings.get(plain_name(name), name) for name in names]
+
+
 def _find_header(path: Path, names: Sequence[str]) -> _Header:
     """The line and the separator that show the most of the wanted names."""
     with _open(path) as file:
@@ -60,7 +66,7 @@ def _position(name: str, cells: list[str]) -> int:
     return matches[0]
 
 
-def _data_lines(path: Path, header: _Header) -> dict[int, int]:
+def _data_lines(path: Path, header: _Header, most_rows: int) -> dict[int, int]:
     """The line of each record that is not blank. A ragged one would be misread."""
     named, lines = max(i for i, cell in enumerate(header.cells) if cell.strip()) + 1, {}
     with _open(path) as file:
@@ -75,7 +81,7 @@ def _data_lines(path: Path, header: _Header) -> dict[int, int]:
                     f"Line {lines[index]} of {path} has {len(cells)} cells, and the header has "
                     f"{named}. Correct that line, or remove it."
                 )
-            if len(lines) > limits.MAX_ROWS:
+            if len(lines) > most_rows:
                 break
     return lines
 
@@ -100,10 +106,13 @@ def _decimal_mark(text: pd.DataFrame, separator: str) -> str:
     )
 
 
-def _read(path: Path, names: Sequence[str]) -> pd.DataFrame:
+def _read(path: Path, names: Sequence[str], most_rows: int) -> pd.DataFrame:
     header = _find_header(path, names)
-    positions, lines = [_position(name, header.cells) for name in names], _data_lines(path, header)
-    limits.check_size(len(lines), len(names))
+    positions, lines = (
+        [_position(name, header.cells) for name in names],
+        _data_lines(path, header, most_rows),
+    )
+    limits.check_size(len(lines), len(names), most_rows)
     if not lines:
         raise ValueError(f"{path} has no rows below its header.")
 
@@ -137,10 +146,10 @@ def _read(path: Path, names: Sequence[str]) -> pd.DataFrame:
     return text.replace(r"^\s*([-+]?\d*),(\d+([eE][-+]?\d+)?)\s*$", r"\1.\2", regex=True)
 
 
-def read_table(path: Path, names: Sequence[str]) -> pd.DataFrame:
+def read_table(path: Path, names: Sequence[str], most_rows: int = limits.MAX_ROWS) -> pd.DataFrame:
     """The named columns, in any letter case, indexed by their line in the file."""
     try:
-        return _read(path, list(dict.fromkeys(names)))
+        return _read(path, list(dict.fromkeys(names)), most_rows)
     except UnicodeError as error:
         raise ValueError(f"{path} is not UTF-8 text. Save it as 'CSV UTF-8'.") from error
     except (pd.errors.ParserError, csv.Error, EOFError, zlib.error) as error:

@@ -14,6 +14,10 @@ def is_table(data: Any) -> bool:
     return isinstance(data, Mapping) or (hasattr(data, "__len__") and hasattr(data, "columns"))
 
 
+def listed(names: Any) -> list[Any]:
+    return list(names) if pd.api.types.is_list_like(names) else [names]
+
+
 def names_of(table: Any) -> list[Hashable]:
     return list(table.keys() if isinstance(table, Mapping) else table.columns)
 
@@ -45,7 +49,7 @@ def select(table: Any, wanted: Any) -> Columns:
             "To use arrays, leave the table out and pass each role's values."
         )
     names, columns = names_of(table), {}
-    wanted = list(wanted) if pd.api.types.is_list_like(wanted) else [wanted]
+    wanted = listed(wanted)
     if len(wanted) > len(names) and not any(isinstance(name, str) for name in wanted):
         raise ValueError("With a table, give each role as column names, not as values.")
     for name in wanted:

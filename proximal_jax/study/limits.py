@@ -4,11 +4,12 @@ MAX_ROWS = 1_000_000
 MAX_COLUMNS = 500
 MAX_CELLS = 20_000_000
 MAX_LEVELS = 100
+MAX_EDGES = 5_000_000
 
 
-def check_size(rows: int, columns: int) -> None:
+def check_size(rows: int, columns: int, most_rows: int = MAX_ROWS) -> None:
     for count, limit, what in [
-        (rows, MAX_ROWS, "rows"),
+        (rows, most_rows, "rows"),
         (columns, MAX_COLUMNS, "columns in use, with each level of a text column counted"),
         (rows * columns, MAX_CELLS, "cells in use"),
     ]:

@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
-from jaxtyping import Bool, Float
-from pandas.api.types import is_bool, is_list_like
+from jaxtyping import Bool, Float, Int
+from pandas.api.types import is_bool
 
 from proximal_jax.study import canonical, frames, limits, values
 from proximal_jax.study.coding import Coding, Feature, Matrix, NumericColumn, TextColumn
@@ -54,6 +54,10 @@ class Study:
     """By role, the user's column behind each coded one, and its scale."""
     covariate_columns: Columns
     """The covariates as they were given, in the canonical order of rows."""
+    source_rows: Int[np.ndarray, " rows"]
+    """Where each row was in the table."""
+    is_complete: Bool[np.ndarray, " rows"]
+    """Whether a row has every numeric covariate that is used."""
     is_binary: bool
     """Whether the outcome has two values."""
     n_treated: int
@@ -64,7 +68,14 @@ class Study:
         return len(self.outcome)
 
 
-def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]:
+def gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]:
+    """Each role's columns, and their length. A role that is None is left out, or empty."""
+    optional = ("clusters", "weights")
+    given = {
+        role: () if data is None else data
+        for role, data in given.items()
+        if data is not None or role not in optional
+    }
     if table is None:
         frames.check_same_order(given.values())
         roles = {role: frames.from_values(data, role) for role, data in given.items()}
@@ -77,10 +88,8 @@ def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]
             both = " and ".join(role for role in roles if name in roles[role])
             raise ValueError(f"Column {name!r} is given as {both}. Give each column one role.")
     for role, columns in roles.items():
-        if role in ("treatment", "outcome", "clusters", "weights") and len(columns) != 1:
+        if role in ("treatment", "outcome", "unit", *optional) and len(columns) != 1:
             raise ValueError(f"{role} must be one column, not {len(columns)}.")
-        if role.endswith("proxies") and not columns:
-            raise ValueError(f"{role} needs at least one column.")
     everything = [column for columns in roles.values() for column in columns.values()]
     n_rows = frames.common_length(everything)
     if not n_rows:
@@ -89,18 +98,20 @@ def _gather(table: Any, given: dict[str, Any]) -> tuple[dict[str, Columns], int]
     return roles, n_rows
 
 
-def _modifier_names(modifiers: Any, covariates: list[Hashable], is_named: bool) -> list[Hashable]:
-    if modifiers is None:
+def names_among(
+    wanted: Any, covariates: list[Hashable], is_named: bool, role: str
+) -> list[Hashable]:
+    if wanted is None:
         return covariates
-    chosen = list(modifiers) if is_list_like(modifiers) else [modifiers]
+    chosen = frames.listed(wanted)
     if any(map(is_bool, chosen)):
-        raise ValueError("modifiers must be names or positions of covariates, not a mask.")
+        raise ValueError(f"{role}s must be names or positions of covariates, not a mask.")
     known: dict[Any, Hashable] = {} if is_named else dict(enumerate(covariates))
     names = [known.get(m, m) if isinstance(m, Hashable) else "an array" for m in chosen]
     for name in names:
         if name not in covariates:
             raise ValueError(
-                f"The modifier {name!r} is not among the covariates. "
+                f"The {role} {name!r} is not among the covariates. "
                 "Name covariates or, with arrays, give their positions."
             )
     return list(dict.fromkeys(names))
@@ -121,7 +132,7 @@ def _check_distinct(features: Matrix, codings: dict[str, Coding]) -> None:
             )
 
 
-def _notes(columns: Columns, coding: Coding) -> Iterator[str]:
+def coding_notes(columns: Columns, coding: Coding) -> Iterator[str]:
     for name, kind in coding.columns.items():
         if name not in coding.used:
             yield f"{name!r} is empty, constant or fixed by other columns, and was left out."
@@ -144,13 +155,14 @@ def build_study(
     *,
     treatment: Any,
     outcome: Any,
-    treatment_proxies: Any,
-    outcome_proxies: Any,
+    treatment_proxies: Any = None,
+    outcome_proxies: Any = None,
     covariates: Any = None,
     modifiers: Any = None,
     treated: Any = None,
     clusters: Any = None,
     weights: Any = None,
+    needs_proxies: bool = True,
 ) -> Study:
     """Each role is column names of `table` or, where that is None, the values themselves."""
     given = {
@@ -158,10 +170,13 @@ def build_study(
         "outcome": outcome,
         "treatment_proxies": treatment_proxies,
         "outcome_proxies": outcome_proxies,
-        "covariates": () if covariates is None else covariates,
+        "covariates": covariates,
     }
     design = {"clusters": clusters, "weights": weights}
-    roles, n_rows = _gather(table, given | {k: v for k, v in design.items() if v is not None})
+    roles, n_rows = gather(table, given | design)
+    for role in ("treatment_proxies", "outcome_proxies"):
+        if needs_proxies and not roles[role]:
+            raise ValueError(f"{role} needs at least one column.")
     design = {role: roles.pop(role).popitem()[1] for role in design if role in roles}
     labels = read_clusters(design["clusters"]) if "clusters" in design else np.arange(n_rows)
     distinct, cluster = np.unique(labels, return_inverse=True)
@@ -170,7 +185,7 @@ def build_study(
         table is not None or frames.is_table(covariates),
         [*roles["covariates"]],
     )
-    modifier_names = _modifier_names(modifiers, covariate_names, is_named)
+    modifier_names = names_among(modifiers, covariate_names, is_named, "modifier")
     for role in ("treatment", "outcome", "treatment_proxies", "outcome_proxies"):
         for column in roles[role].values():
             values.require_complete(column, role)
@@ -226,11 +241,20 @@ def build_study(
         sampling=Sampling.of(importance[rows], labels[rows]),
         effect_unit=float(np.sign(arm.scale) * unit.scale),
         read_queries=QueryReader(query_coding, modifier_names, covariate_names, is_named),
-        names={role: [*map(str, columns)] for role, columns in roles.items()}
+        names={
+            role: [*map(str, columns)]
+            for role, columns in roles.items()
+            if needs_proxies or "proxies" not in role
+        }
         | {role: [str(column.name)] for role, column in design.items()},
         features={role: coding.features for role, coding in codings.items()},
         covariate_columns={name: column.iloc[rows] for name, column in roles["covariates"].items()},
+        source_rows=rows,
+        is_complete=codings["covariates"].is_complete(roles["covariates"], n_rows)[rows],
         is_binary=len(np.unique(blocks["outcome"])) == 2,
         n_treated=int(is_treated.sum()),
-        notes=(*notes, *(note for role in given for note in _notes(roles[role], codings[role]))),
+        notes=(
+            *notes,
+            *(note for role in given for note in coding_notes(roles[role], codings[role])),
+        ),
     )

@@ -17,8 +17,22 @@ def _parser() -> argparse.ArgumentParser:
     commands.add_parser(
         "demo", help="compare the truth, a naive estimate and ours on a simulated table"
     )
+    analyze = commands.add_parser(
+        "analyze", help="answer a query of any class, given in a TOML file"
+    )
+    analyze.add_argument(
+        "--query",
+        required=True,
+        type=Path,
+        metavar="QUERY.toml",
+        help="the question and what you declare",
+    )
     estimate = commands.add_parser("estimate", help="estimate a treatment's effect from a CSV file")
-    estimate.add_argument("file", type=Path, help="CSV or TSV, which may be gzipped")
+    for command in (analyze, estimate):
+        command.add_argument("file", type=Path, help="CSV or TSV, which may be gzipped")
+        command.add_argument(
+            "--json", action="store_true", help="print the result as one JSON object"
+        )
 
     roles = estimate.add_argument_group("columns")
     roles.add_argument("--treatment", required=True, metavar="COLUMN", help="holds the two arms")
@@ -52,7 +66,6 @@ def _parser() -> argparse.ArgumentParser:
     estimate.add_argument(
         "--checkpoint", type=Path, help="for --method network: weights in place of the shipped ones"
     )
-    estimate.add_argument("--json", action="store_true", help="print the result as one JSON object")
     estimate.add_argument(
         "--effects",
         type=Path,

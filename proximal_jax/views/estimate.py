@@ -12,7 +12,7 @@ from proximal_jax.analysis.estimator import admit
 from proximal_jax.analysis.gated import check_support
 from proximal_jax.analysis.result import Refusal, Result
 from proximal_jax.files import write_atomically
-from proximal_jax.study.files import plain_name, read_table
+from proximal_jax.study.files import read_table, spelled_as
 from proximal_jax.study.study import build_study
 from proximal_jax.views.cli import REFUSED
 
@@ -28,9 +28,8 @@ def _check_output(path: Path, inputs: list[Path | None]) -> None:
 
 def _estimate(arguments: Namespace) -> Result:
     lists = {role: getattr(arguments, role) for role in _LISTS}
-    if lists["modifiers"]:  # Like other names, these may be in any letter case.
-        known = {plain_name(name): name for name in lists["covariates"] or ()}
-        lists["modifiers"] = [known.get(plain_name(name), name) for name in lists["modifiers"]]
+    if lists["modifiers"]:
+        lists["modifiers"] = spelled_as(lists["modifiers"], lists["covariates"] or ())
     given = (
         (role, getattr(arguments, role)) for role in ("treatment", "outcome", "clusters", "weights")
     )

@@ -11,6 +11,20 @@ _EXPERTS = {
     "two_stage": "Proximal 2SLS",
     "doubly_robust": "Doubly robust bridges",
     "network": "ProximalFM network",
+    "linear": "Linear regression",
+    "interaction": "Regression with interactions",
+    "spline": "Regression with curves",
+    "aipw": "Cross-fitted AIPW",
+    "complete_rows": "The same, on rows that lack nothing",
+    "piecewise": "One step or hinge in the exposure",
+    "design": "Difference in means",
+    "null": "Zero",
+}
+_HEADLINES = {
+    "ate": "Average treatment effect",
+    "att": "Effect on the treated",
+    "spillover": "Average spillover",
+    "association": "Adjusted difference, with no causal claim",
 }
 
 
@@ -54,15 +68,30 @@ def _headline(name: str, effect: dict[str, Any]) -> str:
     return f"{name}: {effect['estimate']:#.3g} ({interval})"
 
 
+def _regime(found: dict[str, Any]) -> str:
+    if not found["changes"]:
+        return "No change of regime was found. A weak one could have been missed."
+    edge, slopes = found["threshold"], ", ".join(found["slopes"])
+    where = f"is {edge!r}" if isinstance(edge, str) else f"passes {edge:.6g}"
+    what = f"slopes on {slopes} change" if slopes else f"{found['kind']} changes"
+    return _wrapped(f"The outcome's {what} where {found['variable']} {where}.", "")
+
+
 def _p(value: float) -> str:
     return "p < 0.001" if value < 0.001 else f"p = {value:.3f}"
 
 
-def _checks(found: dict[str, Any]) -> Iterator[str]:
+def _checks(found: dict[str, Any], condition: str) -> Iterator[str]:
+    if "lopsided_share" in found:
+        lopsided = found["lopsided_share"]
+        yield f"Overlap: the covariates all but decide the {condition} for {lopsided:.1%} of rows."
+    if "evidence" in found:
+        yield (
+            f"Evidence for the best split: {found['evidence']:.1f}, where "
+            f"{found['critical_evidence']:.1f} is needed."
+        )
     if "association_p" not in found:
         return
-    lopsided = found["lopsided_share"]
-    yield f"Overlap: the covariates all but decide the treatment for {lopsided:.1%} of rows."
     correlations = ", ".join(f"{value:.2f}" for value in found["canonical_correlations"][:8])
     yield (
         f"Association between the two sets of proxies: {_p(found['association_p'])}; canonical "
@@ -82,19 +111,25 @@ def summarise(result: dict[str, Any]) -> str:
         role.replace("_", " "): ", ".join(names) or "none"
         for role, names in result["columns"].items()
     }
-    facts |= {
-        "rows": f"{result['n_rows']:,}, of which {result['n_treated']:,} treated",
-        "method": result["method"],
-    }
+    if contrast := result["diagnostics"].get("contrast"):
+        facts["exposure"] = "from {:g} to {:g}".format(*contrast)
+    if result["n_rows"]:
+        treated = (
+            "" if result["n_treated"] is None else f", of which {result['n_treated']:,} treated"
+        )
+        facts |= {"rows": f"{result['n_rows']:,}{treated}", "method": result["method"]}
+    condition = "exposure" if result["query"] == "spillover" else "treatment"
+    quantity = "average effect" if result["claim"] == "interventional" else "adjusted difference"
     if result["reason"]:
         head = [
             f"No answer: {result['status']}",
             _wrapped(result["reason"], ""),
             _wrapped(result["remedy"], ""),
         ]
-    elif result["ate"]:
-        names = {"ate": "Average treatment effect", "att": "Effect on the treated"}
-        head = [_headline(name, result[key]) for key, name in names.items() if result[key]]
+    elif result["regime"]:
+        head = [_regime(result["regime"])]
+    elif any(result[key] for key in _HEADLINES):
+        head = [_headline(name, result[key]) for key, name in _HEADLINES.items() if result[key]]
     else:
         head = ["The table can be analysed. Nothing was estimated."]
     experts = {
@@ -112,8 +147,8 @@ def summarise(result: dict[str, Any]) -> str:
             "",
             *(_wrapped(text, f"{name.capitalize():19}") for name, text in facts.items()),
             *_section("Cautions", result["cautions"]),
-            *_section("Checks", _checks(result["diagnostics"])),
-            *_table("Each expert's average effect, and its weight", experts),
+            *_section("Checks", _checks(result["diagnostics"], condition)),
+            *_table(f"Each expert's {quantity}, and its weight", experts),
             *_table("Sensitivity: linear fits, with 95% intervals", sensitivity),
             *_table(
                 "A direct effect on the outcome that would erase the finding",

@@ -1,79 +1,20 @@
-"""What the covariates explain of a study. The gates and the experts all start from this."""
+"""What the covariates explain of the proxies. The proximal gates and experts start from this."""
 
-from dataclasses import dataclass
 from functools import cached_property
-from typing import Self
 
 import numpy as np
 from jaxtyping import Float
 
-from proximal_jax.experts.basis import Basis
-from proximal_jax.experts.interactions import Signal
+from proximal_jax.experts.adjustment import Adjustment
 from proximal_jax.experts.proximal.proxies import Proxies, own_features
-from proximal_jax.experts.search import choose_basis, linear_residuals
 from proximal_jax.experts.shrinkage import Block, Design, fit_each, fit_shrunk
 from proximal_jax.study.coding import Matrix
-from proximal_jax.study.sampling import Sampling, Vector
-from proximal_jax.study.study import Study
 
-_PROPENSITY_FLOOR = 0.04
-"""As a share of the rarer arm's."""
-# Typical variances of each part of a regression, over that of its noise.
-_PROPENSITY, _OFFSET, _IMBALANCE = 0.03, 0.1, 0.005
-_SCREENED_PROXIES = 6
+_OFFSET, _IMBALANCE = 0.1, 0.005
+"""Typical variances of each part of a proxy's regression, over that of its noise."""
 
 
-def _basis(study: Study, rows: float) -> tuple[Basis, Matrix]:
-    observed = np.column_stack(
-        [study.outcome, study.treatment, study.outcome_proxies, study.treatment_proxies]
-    )
-
-    def signals(unexplained: Matrix) -> list[Signal]:
-        """The effect, then the means of the outcome, the treatment and the proxies."""
-        remainder = linear_residuals(unexplained[:, 0], unexplained[:, 1:], study.sampling.weights)
-        means = [
-            study.outcome - unexplained[:, 0] + remainder,
-            *observed.T[1 : 2 + _SCREENED_PROXIES],
-        ]
-        return [Signal(remainder, unexplained[:, 1]), *(Signal(m, np.ones(len(m))) for m in means)]
-
-    return choose_basis(study.covariates, observed, signals, study.sampling, rows)
-
-
-@dataclass(frozen=True)
-class Nuisance:
-    study: Study
-    effective_rows: float
-    basis: Basis
-    features: Matrix
-    """The basis at each row."""
-    propensity: Vector
-    held_out_propensity: Vector
-    """A linear score, as fitted without each row. It may lie outside [0, 1]."""
-
-    @classmethod
-    def fit(cls, study: Study) -> Self:
-        sampling, arm = study.sampling, study.treatment.astype(float)
-        share = float(sampling.mean(arm))
-        within_arms = linear_residuals(study.outcome, arm[:, None], sampling.weights)
-        rows = sampling.effective_rows((arm - share) * within_arms)
-        basis, features = _basis(study, rows)
-        design = Design(features.__getitem__, sampling, rows)
-        fit = fit_shrunk(design, arm[:, None], basis.blocks("arm", _PROPENSITY, 10.0))
-        fitted = features @ fit.coefficients[:, 0]
-        held_out = arm - (arm - fitted) / (1 - design.leverage(fit.inverse))
-        floor = _PROPENSITY_FLOOR * min(share, 1 - share)
-        return cls(study, rows, basis, features, np.clip(fitted, floor, 1 - floor), held_out)
-
-    @property
-    def sampling(self) -> Sampling:
-        return self.study.sampling
-
-    @cached_property
-    def surprise(self) -> Vector:
-        """The treatment less its propensity."""
-        return self.study.treatment - self.propensity
-
+class Nuisance(Adjustment):
     @property
     def effect_columns(self) -> slice:
         """Where, in `by_arm`, the contrast between the arms is."""

@@ -46,7 +46,7 @@ def test_rows_are_saved_on_request(fitted, tmp_path):
     [
         (lambda content: content[:-1] + bytes([content[-1] ^ 1]), "checksum"),
         (lambda content: content[:100], "Cannot load"),
-        (lambda content: content.replace(b'format\\": 1', b'format\\": 9'), "later release"),
+        (lambda content: content.replace(b'format\\": 2', b'format\\": 9'), "later release"),
         (lambda content: store.SHIPPED.read_bytes(), "not written by"),
     ],
 )

@@ -1,0 +1,124 @@
+"""Outcome models in which one coefficient is the average effect, and estimates built on them."""
+
+from collections.abc import Callable
+from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import NamedTuple
+
+import numpy as np
+from jaxtyping import Bool
+
+from proximal_jax.experts.shrinkage import (
+    Block,
+    Design,
+    Shrunk,
+    fit_fixed,
+    fit_shrunk,
+    robust_covariance,
+)
+from proximal_jax.study.coding import Matrix
+from proximal_jax.study.sampling import Sampling, Vector
+
+FOLDS = 5
+_FREE = 1e6
+Mask = Bool[np.ndarray, " rows"]
+
+
+class Estimate(NamedTuple):
+    effect: float
+    standard_error: float
+    misfit: float
+    """The mean squared error of the outcome model at rows that it did not see."""
+
+
+class Scores(NamedTuple):
+    """One debiased estimate of the effect from each row."""
+
+    scores: Vector
+    residuals: Vector
+    sampling: Sampling
+
+    def average(self, rows: Mask | bool = True) -> Estimate:
+        shares = rows / np.sum(self.sampling.weights * rows)
+        effect, misfit = self.sampling.weights * shares @ np.c_[self.scores, self.residuals**2]
+        variance = self.sampling.variance(shares * (self.scores - effect))
+        return Estimate(float(effect), float(np.sqrt(variance)), float(misfit))
+
+
+def only(design: Design, rows: Mask) -> Design:
+    """The same design, with no weight on the other rows."""
+    weights = design.sampling.weights * rows
+    return replace(design, sampling=replace(design.sampling, weights=weights))
+
+
+@dataclass(frozen=True)
+class OutcomeModel:
+    """The regressors are the focus, a constant and the controls, then any that are shrunk.
+
+    Shrinking a control would leave some of its confounding in, so none is.
+    """
+
+    outcome: Vector
+    focus: Vector
+    controls: Matrix
+    sampling: Sampling
+    effective_rows: float
+    shrunk: Callable[[slice], Matrix] | None = None
+    blocks: tuple[Block, ...] = ()
+
+    @property
+    def _n_free(self) -> int:
+        return 2 + self.controls.shape[1]
+
+    @cached_property
+    def design(self) -> Design:
+        def at(rows: slice) -> Matrix:
+            focus, extra = self.focus[rows], [self.shrunk(rows)] if self.shrunk else []
+            return np.column_stack([focus, np.ones(len(focus)), self.controls[rows], *extra])
+
+        return Design(at, self.sampling, self.effective_rows)
+
+    @cached_property
+    def prior(self) -> np.ndarray:
+        """The evidence is that of what the free regressors leave."""
+        free, prior = slice(self._n_free), np.full(self._n_free, _FREE)
+        if not self.blocks:
+            return prior
+        gram, cross = self.design.gram, self.design.products(self.outcome[:, None])[0]
+        slopes = np.linalg.solve(
+            gram[free, free] + np.diag(1 / prior), np.hstack([gram[free, free.stop :], cross[free]])
+        )
+        leaving = np.vstack([-slopes, np.eye(len(gram) - free.stop, slopes.shape[1])])
+        rest = replace(self.design, at=lambda rows: self.design.at(rows) @ leaving[:, :-1])
+        target = self.outcome + self.design @ leaving[:, -1]
+        return np.append(prior, fit_shrunk(rest, target[:, None], [*self.blocks]).prior)
+
+    @cached_property
+    def fit(self) -> Shrunk:
+        return fit_fixed(self.design, self.outcome[:, None], self.prior)
+
+    def estimate(self) -> Estimate:
+        """G-computation. Its error allows for the bias of shrinking, and for dependent rows."""
+        residuals = self.outcome - self.design @ self.fit.coefficients[:, 0]
+        variance, leverage = robust_covariance(self.design, self.fit, residuals, slice(1))
+        misfit = self.sampling.mean((residuals / (1 - leverage)) ** 2)
+        return Estimate(
+            float(self.fit.coefficients[0, 0]), float(np.sqrt(variance[0, 0])), float(misfit)
+        )
+
+    def debiased(
+        self, representer: Callable[[Mask], Vector], effects: Callable[[np.ndarray], Vector]
+    ) -> Scores:
+        """Cross-fitted AIPW. Given the training rows, `representer` weighs each row's residual."""
+        folds = self.sampling.folds(FOLDS)
+        scores, residuals = np.empty((2, len(folds)))
+        for fold in np.unique(folds):
+            held = folds == fold
+            fit = fit_fixed(only(self.design, ~held), self.outcome[:, None], self.prior)
+            residuals[held] = (self.outcome - self.design @ fit.coefficients[:, 0])[held]
+            scores[held] = (effects(fit.coefficients[:, 0]) + representer(~held) * residuals)[held]
+        return Scores(scores, residuals, self.sampling)
+
+    def null(self) -> Estimate:
+        """No effect at all, with the fit of the model that says so."""
+        return Estimate(0.0, 0.0, replace(self, focus=0 * self.focus).estimate().misfit)
