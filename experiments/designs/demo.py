@@ -7,7 +7,7 @@ from scipy.special import expit
 from proximal_jax.views.demo import TABLE
 
 
-def demo_table(n_rows: int = 1500, seed: int = 0) -> pd.DataFrame:
+def demo_table(n_rows: int = 2500, seed: int = 0) -> pd.DataFrame:
     rng = np.random.default_rng(seed)
     age, is_male = rng.integers(40, 90, n_rows), rng.random(n_rows) < 0.5
     older = (age - 65) / 15
