@@ -44,7 +44,8 @@ def _residuals(targets: np.ndarray, columns: Matrix) -> np.ndarray:
 
 def _smooth_terms(x: Matrix, y: Vector) -> Matrix:
     """Curves of the columns and of the linear fit, squares, and products of pairs."""
-    index, residuals = y - _residuals(y, x), _residuals(y, x)
+    residuals = _residuals(y, x)
+    index = y - residuals
     bent = [j for j in range(x.shape[1]) if len(np.unique(x[:, j].round(9))) > 2]
     promise = (
         np.abs(y @ x)
