@@ -26,6 +26,7 @@ class Opinion:
     weight: float
     shape_weight: float
     """In how the effect varies about its average."""
+    standard_error: float | None = None
 
 
 @dataclass(frozen=True)
