@@ -16,7 +16,8 @@ from proximal_jax.experts.proximal.network import OVERFLOW, NetworkExpert, find_
 from proximal_jax.experts.proximal.nuisance import Nuisance
 from proximal_jax.network.posterior import Posterior
 from proximal_jax.study.coding import Matrix
-from proximal_jax.weights.store import Weights, WeightsError, load_weights
+from proximal_jax.weights.store import Weights, load_weights
+from proximal_jax.weights.tensors import WeightsError
 
 
 def trained_weights(checkpoint: str | Path | None, result: Result) -> Weights:

@@ -7,6 +7,7 @@ import pytest
 from experiments.configuration import from_table, read_config
 from experiments.pretraining.config import PretrainingConfig
 from proximal_jax.weights import store
+from proximal_jax.weights.tensors import WeightsError
 
 
 def test_the_shipped_weights_carry_the_config_that_trains_them():
@@ -37,7 +38,7 @@ def test_saving_and_loading_loses_nothing(tmp_path):
 )
 def test_a_damaged_file_is_refused(tmp_path, damage, message):
     (tmp_path / "weights").write_bytes(damage(store.SHIPPED.read_bytes()))
-    with pytest.raises(store.WeightsError, match=message):
+    with pytest.raises(WeightsError, match=message):
         store.load_weights(tmp_path / "weights")
 
 
@@ -47,5 +48,5 @@ def test_other_weights_cannot_pose_as_the_shipped_ones(tmp_path, monkeypatch):
     store.save_weights(
         store.SHIPPED, {name: 2 * x for name, x in weights.parameters.items()}, weights.card
     )
-    with pytest.raises(store.WeightsError, match="SHA-256"):
+    with pytest.raises(WeightsError, match="SHA-256"):
         store.load_weights()
