@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from proximal_jax.analysis.result import Refusal
     from proximal_jax.contract.proximal import ProximalAssumptions, ProximalQuery
     from proximal_jax.contract.queries import Assumptions, RegimeQuery, SpilloverQuery, StaticQuery
+    from proximal_jax.study.files import read_table
 
 __all__ = [
     "Assumptions",
@@ -24,6 +25,7 @@ __all__ = [
     "StaticQuery",
     "analyze",
     "read_query",
+    "read_table",
 ]
 _HOMES = {
     "Assumptions": "contract.queries",
@@ -37,6 +39,7 @@ _HOMES = {
     "StaticQuery": "contract.queries",
     "analyze": "analysis.questions",
     "read_query": "analysis.query_file",
+    "read_table": "study.files",
 }
 
 

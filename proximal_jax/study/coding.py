@@ -20,6 +20,11 @@ class NumericColumn:
 
     mean: float
     n_missing: int
+    is_date: bool = False
+
+    def shown(self, value: float) -> float | str:
+        """A value in the column's own terms: a date, where its numbers are days."""
+        return values.date_of(value) if self.is_date else value
 
     def expand(self, column: pd.Series) -> list[np.ndarray]:
         found = values.numbers(column)
@@ -43,8 +48,7 @@ class TextColumn:
         if (codes < 0).any():
             raise ValueError(
                 f"Column {column.name!r} has the level {column.iloc[np.argmax(codes < 0)]!r}, "
-                "which "
-                f"was not in the fitted table. Its levels are {self.levels}."
+                f"which was not in the fitted table. Its levels are {self.levels}."
             )
         return [codes == code for code in range(len(self.levels))]
 
@@ -54,7 +58,8 @@ def describe(column: pd.Series) -> NumericColumn | TextColumn:
         return TextColumn(values.levels(column), values.is_declared(column))
     found = values.numbers(column)
     found = found[~np.isnan(found)]
-    return NumericColumn(float(found.mean()) if len(found) else 0.0, len(column) - len(found))
+    mean = float(found.mean()) if len(found) else 0.0
+    return NumericColumn(mean, len(column) - len(found), values.is_date(column))
 
 
 class Feature(NamedTuple):

@@ -7,6 +7,8 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from proximal_jax.study.values import tidy, with_dates
+
 Columns = dict[Hashable, pd.Series]
 
 
@@ -23,8 +25,8 @@ def names_of(table: Any) -> list[Hashable]:
 
 
 def no_such_column(name: Hashable, names: Iterable[Hashable]) -> ValueError:
-    spellings = {str(known).casefold(): known for known in names}
-    close = difflib.get_close_matches(str(name).casefold(), spellings, n=1)
+    spellings = {tidy(str(known)).casefold(): known for known in names}
+    close = difflib.get_close_matches(tidy(str(name)).casefold(), spellings, n=1)
     listed = ", ".join(map(repr, [*spellings.values()][:12]))
     hint = f"Did you mean {spellings[close[0]]!r}?" if close else f"The columns begin {listed}."
     return ValueError(f"There is no column {name!r}. {hint}")
@@ -37,8 +39,16 @@ def series(values: Any, name: Hashable) -> pd.Series:
     column = pd.Series(values).rename(name).infer_objects()
     if column.dtype == object and not all(map(pd.api.types.is_scalar, column)):
         raise ValueError(f"Column {name!r} must hold one number or label in each cell.")
-    is_dates = column.dtype == object and pd.api.types.infer_dtype(column) == "date"
-    return pd.to_datetime(column) if is_dates else column
+    return with_dates(column)
+
+
+def _stored_names(name: Any, names: list[Hashable]) -> list[Hashable]:
+    """Padding, and how an accent is encoded, cannot be seen in a header and so do not count."""
+    if isinstance(name, Hashable) and name in names:
+        return [known for known in names if known == name]
+    if not isinstance(name, str):
+        return []
+    return [known for known in names if isinstance(known, str) and tidy(known) == tidy(name)]
 
 
 def select(table: Any, wanted: Any) -> Columns:
@@ -53,13 +63,13 @@ def select(table: Any, wanted: Any) -> Columns:
     if len(wanted) > len(names) and not any(isinstance(name, str) for name in wanted):
         raise ValueError("With a table, give each role as column names, not as values.")
     for name in wanted:
-        if not isinstance(name, Hashable) or name not in names:
+        if not (stored := _stored_names(name, names)):
             raise no_such_column(name, names)
-        if names.count(name) > 1:
+        if len(stored) > 1:
             raise ValueError(f"The table has several columns called {name!r}. Rename them.")
         if name in columns:
             raise ValueError(f"Column {name!r} is listed twice. List it once.")
-        columns[name] = series(table[name], name)
+        columns[name] = series(table[stored[0]], name)
     return columns
 
 

@@ -7,6 +7,11 @@ MAX_LEVELS = 100
 MAX_EDGES = 5_000_000
 
 
+def rows_allowed(columns: int, most_rows: int = MAX_ROWS) -> int:
+    """A reader can stop one row after this."""
+    return min(most_rows, MAX_CELLS // columns)
+
+
 def check_size(rows: int, columns: int, most_rows: int = MAX_ROWS) -> None:
     for count, limit, what in [
         (rows, most_rows, "rows"),

@@ -14,8 +14,6 @@ from proximal_jax.study.coding import Coding, Feature, Matrix, NumericColumn, Te
 from proximal_jax.study.frames import Columns
 from proximal_jax.study.sampling import Sampling, read_clusters, read_weights
 
-_FEW_LEVELS = 10
-
 
 @dataclass(frozen=True)
 class QueryReader:
@@ -138,14 +136,18 @@ def coding_notes(columns: Columns, coding: Coding) -> Iterator[str]:
             yield f"{name!r} is empty, constant or fixed by other columns, and was left out."
         elif isinstance(kind, NumericColumn) and kind.n_missing:
             yield f"{name!r}: {kind.n_missing} missing values were set to the mean and flagged."
+        elif isinstance(kind, NumericColumn) and values.is_named_as_identifier(name):
+            yield f"{name!r} was read as a quantity. If its numbers are labels, make them words."
         elif isinstance(kind, TextColumn):
             counts = Counter(values.labels(columns[name], literal=kind.literal))
             if "" in counts:
                 yield f"{name!r}: missing values count as a level of their own."
-            if len(counts) > _FEW_LEVELS:
+            if len(counts) > values.FEW_LEVELS:
                 yield f"{name!r} was read as {len(counts)} unordered categories."
             elif lone := sorted(level for level, count in counts.items() if count == 1):
                 yield f"{name!r}: check the levels that occur only once, {lone}."
+            if not kind.literal and values.has_numbers(columns[name]):
+                yield f"{name!r} has more words than numbers, so both were read as categories."
             if len(set(values.labels(columns[name], literal=True))) > len(counts):
                 yield f"{name!r}: spellings of one level were merged."
 
@@ -189,6 +191,9 @@ def build_study(
     for role in ("treatment", "outcome", "treatment_proxies", "outcome_proxies"):
         for column in roles[role].values():
             values.require_complete(column, role)
+    for role in ("covariates", "treatment_proxies", "outcome_proxies"):
+        for column in roles[role].values():
+            values.refuse_identifier(column, role)
 
     [(a_name, a)], [(y_name, y)] = roles["treatment"].items(), roles["outcome"].items()
     is_treated = values.treatment_arms(a, treated)
@@ -197,6 +202,9 @@ def build_study(
         notes.append(f"{a_name!r}: {treated!r} is the treated arm.")
     if "clusters" in design:
         notes.append(f"{design['clusters'].name!r} has {len(distinct):,} clusters.")
+    if (event := values.higher_level(y)) is not None:
+        notes.append(f"{y_name!r}: {event!r} counts as 1, and its other value as 0.")
+        y = y == event
     roles["treatment"] = {a_name: frames.series(is_treated, a_name)}
     roles["outcome"] = {y_name: frames.series(values.numbers(y), y_name)}
     codings = {role: Coding.fit(columns) for role, columns in roles.items()}

@@ -1,6 +1,8 @@
 """Reading one column as numbers, as text labels or as a treatment."""
 
+import re
 import unicodedata
+from datetime import datetime, time
 from typing import Any
 
 import numpy as np
@@ -9,25 +11,49 @@ from jaxtyping import Bool, Float
 
 from proximal_jax.study.limits import MAX_LEVELS
 
-_MISSING = ("", "na", "n/a", "#n/a", "nan", "null")
-_MISSING_AMONG_NUMBERS = ("", "-", "?")
-_AMOUNT = r"[-+]?[$€£]? ?\d[\d.,' ]*[%$€£]?"
+MINUS = "\u2212"
+_MISSING = ("", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null")
+# Among words these may be levels. 'None' is not here, since among numbers it may mean zero.
+_MISSING_AMONG_NUMBERS = ("", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nat")
+_AMOUNT = r"[-+<>(]? ?[$€£]? ?\d[\d.,' ]*[%$€£]?\)?"
+_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?"
+_IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$")
+_INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
+FEW_LEVELS = 10
+_SURE_REPEATS = 20
 _TRUTH = {"yes": 1.0, "true": 1.0, "y": 1.0, "no": 0.0, "false": 0.0, "n": 0.0}
 
 
 def first_where(column: pd.Series, where: Any) -> str:
     position = int(np.argmax(where))
-    return (
-        f"{str(column.iloc[position])!r} at {column.index.name or 'row'} {column.index[position]}"
-    )
+    value = column.iloc[position]
+    shown = label_of(value, literal=True) if isinstance(value, datetime) else str(value)
+    return f"{shown!r} at {column.index.name or 'row'} {column.index[position]}"
+
+
+def tidy(text: str) -> str:
+    """Text that looks the same is the same: accents are composed, and spaces are single."""
+    if not text.isascii():
+        text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
+    return " ".join(text.split())
+
+
+def date_of(days: float) -> str:
+    """The date that `numbers` turned into this, with its time unless that is midnight."""
+    return label_of(pd.Timestamp(round(days * 86_400), unit="s"), literal=True)
 
 
 def label_of(value: Any, *, literal: bool = False) -> str:
     """One spelling for each value, empty if it is missing. A `literal` one keeps its own."""
     if isinstance(value, float | np.floating) and float(value).is_integer():
         value = int(value)
-    text = "" if pd.isna(value) else " ".join(unicodedata.normalize("NFKC", str(value)).split())
-    return text if literal else "" if text.casefold() in _MISSING else text.casefold().rstrip(".")
+    if pd.isna(value):
+        return ""
+    if isinstance(value, datetime) and value.time() == time():
+        value = value.date()
+    text = tidy(str(value))
+    plain = text.casefold().rstrip(".")
+    return text if literal else "" if plain in _MISSING else plain
 
 
 def is_declared(column: pd.Series) -> bool:
@@ -37,7 +63,35 @@ def is_declared(column: pd.Series) -> bool:
 
 def labels(column: pd.Series, *, literal: bool = False) -> np.ndarray:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    return np.array([label_of(value, literal=literal) for value in distinct], object)[codes]
+    return np.array([label_of(value, literal=literal) for value in distinct.tolist()], object)[
+        codes
+    ]
+
+
+def is_absent(column: pd.Series) -> Bool[np.ndarray, " rows"]:
+    """Where a column of numbers or dates says that it has none."""
+    return pd.Series(labels(column), dtype=object).isin(_MISSING_AMONG_NUMBERS).to_numpy()
+
+
+def is_date(column: pd.Series) -> bool:
+    return pd.api.types.is_datetime64_any_dtype(column)
+
+
+def with_dates(column: pd.Series) -> pd.Series:
+    """Dates, if that is all it holds. Text must be year-month-day, which has one reading."""
+    if column.dtype.kind not in "OU" or is_declared(column):
+        return column
+    text = column.astype("string").str.strip()
+    is_written = text.str.fullmatch(_DATE).fillna(False).to_numpy(bool)
+    if not is_written.any() or not is_absent(column[~is_written]).all():
+        return column
+    dates = pd.to_datetime(text.where(is_written), format="ISO8601", utc=True, errors="coerce")
+    if (is_wrong := is_written & dates.isna().to_numpy()).any():
+        raise ValueError(
+            f"Column {column.name!r} has {first_where(column, is_wrong)}, which is not a date. "
+            "Correct it, or leave it empty."
+        )
+    return dates.dt.tz_localize(None)
 
 
 def is_yes_or_no(column: pd.Series) -> bool:
@@ -46,17 +100,19 @@ def is_yes_or_no(column: pd.Series) -> bool:
 
 def _parse(column: pd.Series) -> tuple[Float[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
     """The numbers in a column, and where it holds something that is neither number nor missing."""
-    if pd.api.types.is_datetime64_any_dtype(column):
+    if is_date(column):
         column = column - pd.Timestamp(0, tz=column.dt.tz)
     if pd.api.types.is_timedelta64_dtype(column):
         column = column / pd.Timedelta(days=1)
     if column.dtype.kind in "biuf":
         return column.to_numpy(np.float64, na_value=np.nan), np.zeros(len(column), bool)
-    text = pd.Series(labels(column), dtype=object)
-    if is_yes_or_no(column):
+    codes, distinct = pd.factorize(column, use_na_sentinel=False)
+    text = pd.Series([label_of(x).replace(MINUS, "-") for x in distinct.tolist()], dtype=object)
+    if text.isin([*_TRUTH, ""]).all():
         text = text.map(lambda label: _TRUTH.get(label, ""))
     values = pd.to_numeric(text, errors="coerce").to_numpy(np.float64)
-    return values, np.isnan(values) & ~text.isin(_MISSING_AMONG_NUMBERS).to_numpy()
+    is_word = np.isnan(values) & ~text.isin(_MISSING_AMONG_NUMBERS).to_numpy()
+    return values[codes], is_word[codes]
 
 
 def is_text(column: pd.Series) -> bool:
@@ -65,8 +121,36 @@ def is_text(column: pd.Series) -> bool:
         return is_declared(column)
     values, is_word = _parse(column)
     words = pd.Series(labels(column[is_word]), dtype=object)
-    amounts = words.str.fullmatch(_AMOUNT).sum()
-    return bool(len(words) - amounts > amounts + np.count_nonzero(~np.isnan(values)))
+    amounts, found = words.str.fullmatch(_AMOUNT).sum(), values[~np.isnan(values)]
+    # One word may fill most rows of a measurement, as 'not tested' does.
+    is_measured = len(np.unique(found)) > max(FEW_LEVELS, words.nunique())
+    return bool(len(words) - amounts > amounts + len(found)) and not is_measured
+
+
+def has_numbers(column: pd.Series) -> bool:
+    return not np.isnan(_parse(column)[0]).all()
+
+
+def is_named_as_identifier(name: Any) -> bool:
+    return _IDENTIFIER.search(str(name)) is not None
+
+
+def refuse_identifier(column: pd.Series, role: str) -> None:
+    """Whole numbers that never repeat, where measured ones would have, were handed out."""
+    if column.dtype.kind in "bmM" or is_declared(column):
+        return
+    found = _parse(column)[0]
+    if len(found) <= FEW_LEVELS or not np.isfinite(found).all() or (found != found.round()).any():
+        return
+    # Any distribution over the same range expects at least this many equal pairs.
+    repeats = len(found) * (len(found) - 1) / 2 / (np.ptp(found) + 1)
+    is_suspect = repeats > _SURE_REPEATS or is_named_as_identifier(column.name)
+    if is_suspect and len(np.unique(found)) == len(found):
+        raise ValueError(
+            f"Column {column.name!r} ({role}) has a different whole number in each of its "
+            f"{len(found):,} rows, so it looks like an identifier. Leave it out. If it is a time "
+            "or a rank that you mean to use, divide it by its largest value."
+        )
 
 
 def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
@@ -85,13 +169,20 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     return values
 
 
+def higher_level(column: pd.Series) -> Any:
+    """Of two words in a declared order, as Stata's value labels are. Otherwise None."""
+    if not is_declared(column) or not column.cat.ordered or len(column.cat.categories) != 2:
+        return None
+    return column.cat.categories[1] if _parse(column)[1].all() else None
+
+
 def levels(column: pd.Series) -> list[str]:
     found = sorted(set(labels(column, literal=is_declared(column))))
     if len(found) > min(MAX_LEVELS, max(len(column) // 3, 2)):
         raise ValueError(
             f"Column {column.name!r} is text with {len(found)} different values in {len(column)} "
             f"rows, such as {found[-1]!r}. If it is an identifier, leave it out. If it holds "
-            "amounts or dates, write them as plain numbers. Otherwise merge its rare levels."
+            "amounts or dates, write them as 1234.5 or 2024-01-31. Otherwise merge its rare levels."
         )
     return found
 
@@ -113,7 +204,8 @@ def require_complete(column: pd.Series, role: str) -> None:
 
 def treatment_arms(column: pd.Series, treated: Any) -> Bool[np.ndarray, " rows"]:
     values, is_word = _parse(column)
-    arms = labels(column) if is_word.any() else values
+    is_labels = is_word.any() or is_date(column)
+    arms = labels(column) if is_labels else values
     found = np.unique(arms).tolist()
     shown = ", ".join(repr(label_of(arm)) for arm in found[:6])
     if len(found) > 2:
@@ -128,7 +220,7 @@ def treatment_arms(column: pd.Series, treated: Any) -> Bool[np.ndarray, " rows"]
                 "Say which one means treated, with `treated`."
             )
         return arms == 1
-    wanted = label_of(treated) if is_word.any() else _parse(pd.Series([treated]))[0][0]
+    wanted = label_of(treated) if is_labels else _parse(pd.Series([treated]))[0][0]
     if wanted not in found and len(found) == 2:
         raise ValueError(
             f"treated={treated!r} is not a value of {column.name!r}, which has {shown}."
