@@ -23,6 +23,9 @@ from proximal_jax.files import write_atomically
 
 _MOST_PROGRAMS = 64
 _LIBRARIES = ("jax", "jaxlib", "flax", "numpy")
+_UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_cpu_parallel_codegen_split_count": 1}
+_QUICK_OPTIONS = (_UNOPTIMISED | {"xla_cpu_use_fusion_emitters": False}, _UNOPTIMISED)
+"""The best first. XLA's older code generator is four times as quick, but JAX 0.11 lacks it."""
 
 
 def _private_directory() -> Path | None:
@@ -122,8 +125,13 @@ def _store(path: Path, program: Compiled) -> None:
             old.unlink()
 
 
-def _compile(function: Callable[..., Any], arguments: tuple[Any, ...]) -> Compiled:
-    return jax.jit(function).lower(*arguments).compile()
+def _compile(function: Callable[..., Any], arguments: tuple[Any, ...], quick: bool) -> Compiled:
+    lowered = jax.jit(function).lower(*arguments)
+    if quick and jax.default_backend() == "cpu":
+        for options in _QUICK_OPTIONS:
+            with suppress(jax.errors.JaxRuntimeError):  # XLA's options come and go.
+                return lowered.compile(options)
+    return lowered.compile()
 
 
 def _kept(key: object, compile_it: Callable[[], Compiled]) -> Compiled:
@@ -137,7 +145,9 @@ def _kept(key: object, compile_it: Callable[[], Compiled]) -> Compiled:
     return program
 
 
-def kept_program(name: str, build: Callable[[], Callable[..., Any]]) -> Callable[..., Any]:
+def kept_program(
+    name: str, build: Callable[[], Callable[..., Any]], *, quick: bool = False
+) -> Callable[..., Any]:
     """Like `jax.jit(build())`, but a later process neither builds, traces nor compiles it.
 
     The whole executable is kept on disk, for each set of argument shapes. The key also holds this
@@ -151,15 +161,18 @@ def kept_program(name: str, build: Callable[[], Callable[..., Any]]) -> Callable
             The function runs on the default device. It takes positional arguments and returns
             arrays, or dicts, lists and tuples of them. Loading a program imports the module of
             any named tuple among those, so define them away from Flax.
+        quick: On a CPU, compile several times faster and run about half as fast. It suits a
+            program that takes milliseconds, and is run a few times in an analysis.
     """
     programs: dict[object, Compiled] = {}
     built = cache(build)
 
     def run(*arguments: Any) -> Any:
         leaves, structure = jax.tree.flatten(arguments)
-        key = (name, structure, *map(jax.typeof, leaves), repr(sorted(jax.config.values.items())))
+        settings = repr(sorted(jax.config.values.items()))
+        key = (name, quick, settings, structure, *map(jax.typeof, leaves))
         if key not in programs:
-            programs[key] = _kept(key, lambda: _compile(built(), arguments))
+            programs[key] = _kept(key, lambda: _compile(built(), arguments, quick))
         return programs[key](*arguments)
 
     return run

@@ -62,7 +62,7 @@ def _network_opinion(
     if weights.sha256 != calibration.weights_sha256:
         return "the blend was calibrated on other weights"
     try:
-        expert = NetworkExpert(replace(study, modifiers=None), weights)
+        expert = NetworkExpert(replace(study, modifiers=None), weights, few_queries=True)
     except FloatingPointError:
         return "its 32-bit arithmetic failed on this table"
     return as_opinion(nuisance, expert.row_effects)

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from functools import partial
+from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -11,6 +12,14 @@ from proximal_jax.layers.tiled_attention import tiled_attention
 
 Queries = Float[Array, "*batch heads queries depth"]
 Keys = Float[Array, "*batch heads keys depth"]
+
+
+class Memory(NamedTuple):
+    """A sequence made ready to be attended to, any number of times."""
+
+    key: Keys
+    value: Keys
+    length: Int[Array, "*#batch"]
 
 
 def attend(

@@ -4,7 +4,6 @@ Every layer computes in the precision of its input, whatever that of its paramet
 """
 
 import math
-from typing import NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -12,7 +11,7 @@ import numpy as np
 from flax import nnx
 from jaxtyping import Array, Float, Int
 
-from proximal_jax.layers.attention import Keys, Queries, attend
+from proximal_jax.layers.attention import Memory, Queries, attend
 from proximal_jax.layers.norm import LayerNorm
 from proximal_jax.layers.products import product
 
@@ -84,14 +83,6 @@ def _rotate(x: Queries, base: float) -> Queries:
     cos, sin = np.cos(angle).astype(x.dtype), np.sin(angle).astype(x.dtype)
     first, second = jnp.split(x, 2, axis=-1)
     return jnp.concatenate([first * cos - second * sin, second * cos + first * sin], axis=-1)
-
-
-class Memory(NamedTuple):
-    """A sequence made ready to be attended to, any number of times."""
-
-    key: Keys
-    value: Keys
-    length: Int[Array, "*#batch"]
 
 
 class Block(nnx.Module):

@@ -5,41 +5,25 @@ never reaches the context or another query, and has no proxy tokens at all.
 """
 
 from collections.abc import Callable
-from typing import Any, NamedTuple, ParamSpec, TypeVar
+from typing import Any, ParamSpec, TypeVar
 
 import jax
 import jax.numpy as jnp
 from flax import nnx
-from jaxtyping import Array, Bool, Float, Int
+from jaxtyping import Array, Float, Int
 
-from proximal_jax.layers.blocks import Block, Linear, Memory, Perceptron, Tokens
+from proximal_jax.layers.attention import Memory
+from proximal_jax.layers.blocks import Block, Linear, Perceptron, Tokens
 from proximal_jax.layers.norm import LayerNorm
 from proximal_jax.layers.products import product
 from proximal_jax.layers.tiling import map_in_tiles
 from proximal_jax.network.config import NetworkConfig
+from proximal_jax.network.records import Encoding, Table
 
 Cells = Float[Array, "batch columns rows width"]
 Rows = Float[Array, "batch rows width"]
 P = ParamSpec("P")
 R = TypeVar("R")
-
-
-class Table(NamedTuple):
-    """Covariates, treatment proxies and outcome proxies side by side, then any padding."""
-
-    values: Float[Array, "batch rows columns"]
-    treatment: Bool[Array, "batch rows"]
-    outcome: Float[Array, "batch rows"]
-    n_rows: Int[Array, " batch"]
-    n_columns: Int[Array, "batch 3"]
-
-
-class Encoding(NamedTuple):
-    """All that a query needs to know about a table."""
-
-    columns: list[Memory]
-    rows: list[Memory]
-    n_columns: Int[Array, "batch 3"]
 
 
 class ArmEncoder(nnx.Module):

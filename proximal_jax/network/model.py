@@ -1,7 +1,6 @@
 """ProximalFM: the backbone and the read-out, behind context-only standardisation."""
 
 from functools import cache
-from typing import Literal, NamedTuple
 
 import jax
 import jax.numpy as jnp
@@ -10,30 +9,12 @@ from jaxtyping import Array, Bool, Float, Int
 
 from proximal_jax.layers.blocks import Block, Linear
 from proximal_jax.layers.parameters import parameter_name
-from proximal_jax.network.backbone import Backbone, Encoding, Table
+from proximal_jax.network.backbone import Backbone
 from proximal_jax.network.config import NetworkConfig
 from proximal_jax.network.loss import bin_edges, student_nll
 from proximal_jax.network.read_out.design import Sample
-from proximal_jax.network.read_out.model import RESIDUAL_HINTS, Estimate, Fit, ReadOut
-
-Precision = Literal["bfloat16", "float32"]
-_MAX_SCORE = 100.0
-
-
-class Scale(NamedTuple):
-    """Mean and standard deviation of each column over the real context rows."""
-
-    mean: Float[Array, "batch 1 columns"]
-    sd: Float[Array, "batch 1 columns"]
-
-    def apply(
-        self,
-        values: Float[Array, "batch rows columns"],
-        is_real: Bool[Array, "batch #rows #columns"],
-    ) -> Float[Array, "batch rows columns"]:
-        columns = values.shape[-1]
-        scores = (values - self.mean[..., :columns]) / self.sd[..., :columns]
-        return jnp.where(is_real, jnp.clip(scores, -_MAX_SCORE, _MAX_SCORE), 0.0)
+from proximal_jax.network.read_out.model import RESIDUAL_HINTS, Estimate, ReadOut
+from proximal_jax.network.records import Context, Encoding, Fit, Precision, Prediction, Scale, Table
 
 
 def _measure(values: Float[Array, "batch rows columns"], is_real: Bool[Array, "..."]) -> Scale:
@@ -70,24 +51,6 @@ def _samples(table: Table, n_covariates: int, n_proxies: int) -> Sample:
 
 def _even_sample(n_rows: Int[Array, " batch"], size: int) -> Int[Array, "batch size"]:
     return jnp.arange(size) * jnp.maximum(n_rows, size)[:, None] // size
-
-
-class Context(NamedTuple):
-    """An encoded table."""
-
-    encoding: Encoding | None
-    fit: Fit | None
-    columns: Scale
-    n_covariates: Int[Array, " batch"]
-    outcome_sd: Float[Array, " batch"]
-
-
-class Prediction(NamedTuple):
-    """A histogram of `(effect - centre) / scale`, with effects in SDs of the outcome."""
-
-    logits: Float[Array, "batch queries bins"]
-    centre: Float[Array, "batch queries"]
-    scale: Float[Array, "batch queries"]
 
 
 class ProximalNetwork(nnx.Module):

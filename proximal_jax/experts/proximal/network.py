@@ -5,13 +5,12 @@ from dataclasses import dataclass, replace
 
 import numpy as np
 
-from proximal_jax.compilation import private_cache
 from proximal_jax.contract.status import Objection, Status
 from proximal_jax.experts.proximal import reduction
 from proximal_jax.experts.regression import Regression, Vector
 from proximal_jax.network.inference import PaddedNetwork, query_chunks
-from proximal_jax.network.model import Context
 from proximal_jax.network.posterior import Posterior
+from proximal_jax.network.records import Context
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.study import Study
 from proximal_jax.weights.store import Card, Weights
@@ -95,7 +94,7 @@ OVERFLOW = Objection(
 class NetworkExpert:
     """Encodes the study once. Effects are in the study's units."""
 
-    def __init__(self, study: Study, weights: Weights) -> None:
+    def __init__(self, study: Study, weights: Weights, *, few_queries: bool = False) -> None:
         self._scores: reduction.CovariateScores | None = None
         self.is_average_only = study.modifiers is not None and not study.modifiers.size
         self.reductions: tuple[str, ...] = ()
@@ -105,6 +104,7 @@ class NetworkExpert:
             weights.parameters,
             capacity.covariates,
             n_proxies=capacity.proxies,
+            few_queries=few_queries,
         )
         table = self._narrow(study, capacity.covariates, capacity.proxies)
         hands = reduction.deal_rows(table.treatment, capacity.rows)
@@ -117,14 +117,13 @@ class NetworkExpert:
         contexts = (_encode(network, table, rows, turn) for turn, rows in enumerate(hands))
         inputs = self._inputs(study.covariates)
         is_direct = len(hands) * study.n_rows <= MAX_DIRECT_ANSWERS
-        with private_cache():
-            if is_direct:
-                self._answer: _Blocks | _Smoothed = _Blocks(network, [*contexts])
-                mean, sd = self._answer.moments(inputs)
-            else:
-                mean, sd = np.empty((2, study.n_rows))
-                for rows, context in zip(hands, contexts, strict=True):
-                    mean[rows], sd[rows] = _Blocks(network, [context]).moments(inputs[rows])
+        if is_direct:
+            self._answer: _Blocks | _Smoothed = _Blocks(network, [*contexts])
+            mean, sd = self._answer.moments(inputs)
+        else:
+            mean, sd = np.empty((2, study.n_rows))
+            for rows, context in zip(hands, contexts, strict=True):
+                mean[rows], sd[rows] = _Blocks(network, [context]).moments(inputs[rows])
         self.row_effects = mean
 
         if study.modifiers is not None:

@@ -10,29 +10,15 @@ from jaxtyping import Array, Float
 from proximal_jax.layers.blocks import Linear, Perceptron
 from proximal_jax.network.config import ReadOutConfig
 from proximal_jax.network.read_out import evidence, solver
-from proximal_jax.network.read_out.algebra import Scalar
-from proximal_jax.network.read_out.basis import Basis, Columns, Row
+from proximal_jax.network.read_out.basis import Columns, Row
 from proximal_jax.network.read_out.design import Sample, design
 from proximal_jax.network.read_out.layout import Layout
 from proximal_jax.network.read_out.solver import OUTCOME_BRIDGE, Priors, Solution
 from proximal_jax.network.read_out.tuner import State, Tuner
+from proximal_jax.network.records import Fit
 
 _LOCAL_MEASURES, _PLAIN_HINTS, RESIDUAL_HINTS = 11, 3, 3
 _MOST_KNOB, _MOST_LOG_SCALE = 7.0, 3.0
-
-
-class Fit(NamedTuple):
-    """All that a query needs. Effects are coefficients of the basis, whose first is the mean."""
-
-    basis: Basis
-    effect: Float[Array, " effect"]
-    """By regression on the proxies."""
-    bias: Float[Array, " effect"]
-    covariance: Float[Array, "effect effect"]
-    level_variance: Scalar
-    signs: Float[Array, " 3"]
-    """Of the confounding, the outcome's skew and the commoner arm."""
-    summary: Float[Array, " width"]
 
 
 class Estimate(NamedTuple):
