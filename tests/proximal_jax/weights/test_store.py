@@ -7,7 +7,7 @@ import pytest
 from experiments.configuration import from_table, read_config
 from experiments.pretraining.config import PretrainingConfig
 from proximal_jax.weights import store
-from proximal_jax.weights.tensors import WeightsError
+from proximal_jax.weights.tensors import WeightsError, read_tensors, write_tensors
 
 
 def test_the_shipped_weights_carry_the_config_that_trains_them():
@@ -50,3 +50,23 @@ def test_other_weights_cannot_pose_as_the_shipped_ones(tmp_path, monkeypatch):
     )
     with pytest.raises(WeightsError, match="SHA-256"):
         store.load_weights()
+
+
+def test_tensors_that_do_not_fit_their_card_are_refused(tmp_path):
+    weights = store.load_weights()
+    store.save_weights(tmp_path / "weights", dict([*weights.parameters.items()][1:]), weights.card)
+    with pytest.raises(WeightsError, match="1 missing"):
+        store.load_weights(tmp_path / "weights")
+
+
+def test_the_shipped_tensors_fit_their_card():
+    # By default they are taken on trust, and by path they are checked.
+    assert store.load_weights(store.SHIPPED).sha256 == store.load_weights().sha256
+
+
+def test_another_network_can_use_the_format_but_not_pose_as_this_one(tmp_path):
+    tensors, card, path = {"kernel": np.eye(2)}, {"width": 2}, tmp_path / "weights"
+    sha256 = write_tensors(path, tensors, card)
+    np.testing.assert_equal(read_tensors(path, sha256), (tensors, card, sha256))
+    with pytest.raises(WeightsError, match="Cannot use"):
+        store.load_weights(path)
