@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 from jaxtyping import Bool, Float
 
+from proximal_jax.study import dates
 from proximal_jax.study.limits import MAX_LEVELS
 
 MINUS = "\u2212"
@@ -16,7 +17,6 @@ _MISSING = ("", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null")
 # Among words these may be levels. 'None' is not here, since among numbers it may mean zero.
 _MISSING_AMONG_NUMBERS = ("", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nat")
 _AMOUNT = r"[-+<>(]? ?[$€£]? ?\d[\d.,' ]*[%$€£]?\)?"
-_DATE = r"\d{4}-\d\d-\d\d(?:[T ]\d\d:\d\d(?::\d\d(?:\.\d+)?)?(?:Z|[-+]\d\d:?\d\d)?)?"
 _IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$")
 _INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
 FEW_LEVELS = 10
@@ -77,21 +77,37 @@ def is_date(column: pd.Series) -> bool:
     return pd.api.types.is_datetime64_any_dtype(column)
 
 
+def _looks_dated(column: pd.Series) -> Bool[np.ndarray, " rows"]:
+    found = column.astype("string").str.strip().str.fullmatch(dates.PATTERN)
+    return found.fillna(False).to_numpy(bool)
+
+
 def with_dates(column: pd.Series) -> pd.Series:
-    """Dates, if that is all it holds. Text must be year-month-day, which has one reading."""
+    """As dates, if it holds nothing else and they have one reading."""
     if column.dtype.kind not in "OU" or is_declared(column):
         return column
-    text = column.astype("string").str.strip()
-    is_written = text.str.fullmatch(_DATE).fillna(False).to_numpy(bool)
-    if not is_written.any() or not is_absent(column[~is_written]).all():
+    is_dated = _looks_dated(column)
+    if not is_dated.any() or not is_absent(column[~is_dated]).all():
         return column
-    dates = pd.to_datetime(text.where(is_written), format="ISO8601", utc=True, errors="coerce")
-    if (is_wrong := is_written & dates.isna().to_numpy()).any():
-        raise ValueError(
-            f"Column {column.name!r} has {first_where(column, is_wrong)}, which is not a date. "
-            "Correct it, or leave it empty."
+    found = dates.parse(column.astype("string").str.strip().where(is_dated))
+    return column if found is None else found
+
+
+def _refuse_unread_dates(column: pd.Series) -> None:
+    is_dated, is_given = _looks_dated(column), ~is_absent(column)
+    if 2 * is_dated.sum() <= is_given.sum():
+        return
+    if (is_word := is_given & ~is_dated).any():
+        problem = f"but has {first_where(column, is_word)}"
+    else:
+        problem = (
+            f"such as {first_where(column, is_dated)}, but the day and the month could be either "
+            "way round, or no one format fits them all"
         )
-    return dates.dt.tz_localize(None)
+    raise ValueError(
+        f"Column {column.name!r} holds dates, {problem}. "
+        "Write each as year-month-day, like 2024-01-31, or leave it empty."
+    )
 
 
 def is_yes_or_no(column: pd.Series) -> bool:
@@ -121,10 +137,11 @@ def is_text(column: pd.Series) -> bool:
         return is_declared(column)
     values, is_word = _parse(column)
     words = pd.Series(labels(column[is_word]), dtype=object)
-    amounts, found = words.str.fullmatch(_AMOUNT).sum(), values[~np.isnan(values)]
+    is_amount, found = words.str.fullmatch(_AMOUNT).astype(bool), values[~np.isnan(values)]
+    n_distinct = len(np.unique(found)) + words[is_amount].nunique()
     # One word may fill most rows of a measurement, as 'not tested' does.
-    is_measured = len(np.unique(found)) > max(FEW_LEVELS, words.nunique())
-    return bool(len(words) - amounts > amounts + len(found)) and not is_measured
+    is_measured = n_distinct > max(FEW_LEVELS, words[~is_amount].nunique())
+    return bool((~is_amount).sum() > is_amount.sum() + len(found)) and not is_measured
 
 
 def has_numbers(column: pd.Series) -> bool:
@@ -157,6 +174,7 @@ def numbers(column: pd.Series) -> Float[np.ndarray, " rows"]:
     """Missing values become NaN, dates become days, and yes or no becomes 1 or 0."""
     values, is_word = _parse(column)
     if is_word.any():
+        _refuse_unread_dates(column)
         raise ValueError(
             f"Column {column.name!r} must hold numbers, but has {first_where(column, is_word)}. "
             "Write a plain number there, or leave it empty. For categories, use words throughout."
@@ -179,6 +197,7 @@ def higher_level(column: pd.Series) -> Any:
 def levels(column: pd.Series) -> list[str]:
     found = sorted(set(labels(column, literal=is_declared(column))))
     if len(found) > min(MAX_LEVELS, max(len(column) // 3, 2)):
+        _refuse_unread_dates(column)
         raise ValueError(
             f"Column {column.name!r} is text with {len(found)} different values in {len(column)} "
             f"rows, such as {found[-1]!r}. If it is an identifier, leave it out. If it holds "
@@ -206,12 +225,14 @@ def treatment_arms(column: pd.Series, treated: Any) -> Bool[np.ndarray, " rows"]
     values, is_word = _parse(column)
     is_labels = is_word.any() or is_date(column)
     arms = labels(column) if is_labels else values
-    found = np.unique(arms).tolist()
+    distinct, counts = np.unique(arms, return_counts=True)
+    found = distinct.tolist()
     shown = ", ".join(repr(label_of(arm)) for arm in found[:6])
     if len(found) > 2:
+        rarest = first_where(column, arms == found[np.argmin(counts)])
         raise ValueError(
             f"The treatment {column.name!r} must have two values, but has {len(found)}: {shown}. "
-            "Keep the rows of the two arms that you want to compare."
+            f"The rarest is {rarest}. Keep the rows of the two arms that you want to compare."
         )
     if treated is None:
         if len(found) == 2 and found != [0, 1]:

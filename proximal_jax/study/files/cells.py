@@ -4,8 +4,8 @@ import pandas as pd
 
 from proximal_jax.study import values
 
-_NUMBER = r"[-+]?[.,]?\d[\d.,]*(?:[eE][-+]?\d+)?"
-_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}(?:[.,]\d{3})+"
+_NUMBER = r"[-+]?(?:[0-9]+[.,]?[0-9]*|[.,][0-9]+)(?:[eE][-+]?[0-9]+)?"
+_MAYBE_THOUSANDS = r"[-+]?[1-9]\d{0,2}[.,]\d{3}"
 _SPACES = "[ '\u00a0\u202f\u2019]"
 # Each mark for thousands, and a number in which it can be nothing else.
 _GROUPINGS = {
@@ -32,6 +32,8 @@ def _written_numbers(column: pd.Series) -> pd.Series:
     """The cells of a mostly numeric column that hold a number as text."""
     is_written = [isinstance(cell, str) for cell in column] if column.dtype == object else None
     text = (column.dropna() if is_written is None else column[is_written]).astype("string")
+    if text.str.fullmatch(_NUMBER).all():
+        return text
     text = _ungrouped(text.str.strip().str.replace(values.MINUS, "-"))
     is_number = text.str.fullmatch(_NUMBER).astype(bool)
     n_words = (~values.is_absent(text[~is_number])).sum()
@@ -66,9 +68,12 @@ def _check_marks(written: pd.Series, expects_commas: bool) -> None:
 def _typed(column: pd.Series, written: pd.Series) -> pd.Series:
     if not len(written):
         return values.with_dates(column)
+    written = written.str.replace(",", ".")
+    if len(written) == column.count():  # Nearly always, and several times as quick.
+        return pd.to_numeric(written.astype(object)).reindex(column.index)
     is_written = column.index.isin(written.index)
     cells = column.to_numpy(object, na_value=None, copy=True)
-    cells[is_written] = written.str.replace(",", ".").to_numpy(object)
+    cells[is_written] = written.to_numpy(object)
     column = pd.Series(cells, column.index, object)
     is_missing = ~is_written
     is_missing[~is_written] = values.labels(column[~is_written]) == ""

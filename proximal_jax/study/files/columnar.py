@@ -2,19 +2,18 @@
 
 import struct
 from collections.abc import Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from pathlib import Path
 
 import pandas as pd
 
 from proximal_jax.study import limits
-from proximal_jax.study.files import cells
 from proximal_jax.study.files.source import Source
 
 
 def _arranged(table: pd.DataFrame, stored: dict[str, str]) -> pd.DataFrame:
     table = table[[*stored.values()]].set_axis([*stored], axis=1)
-    return cells.typed(table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row")))
+    return table.set_axis(pd.RangeIndex(1, len(table) + 1, name="row"))
 
 
 @contextmanager
@@ -50,7 +49,7 @@ def _stata_errors(path: Path) -> Iterator[None]:
     try:
         yield
     # pandas has no error of its own for a damaged file.
-    except (ValueError, LookupError, StopIteration, struct.error) as error:
+    except (ValueError, LookupError, struct.error) as error:
         raise ValueError(f"Cannot read {path} as a Stata file: {str(error).strip()}") from error
 
 
@@ -59,7 +58,8 @@ def open_stata(path: Path) -> Iterator[Source]:
     def read(wanted: dict[str, int], most_rows: int) -> pd.DataFrame:
         stored = {name: header[position] for name, position in wanted.items()}
         enough = limits.rows_allowed(len(wanted), most_rows)
-        with _stata_errors(path):
+        table = pd.DataFrame(columns=[*stored.values()])
+        with _stata_errors(path), suppress(StopIteration):  # Which means that it has no rows.
             table = reader.read(enough + 1, columns=[*{*stored.values()}])
         limits.check_size(len(table), len(wanted), most_rows)
         return _arranged(pd.DataFrame({name: _labelled(x) for name, x in table.items()}), stored)

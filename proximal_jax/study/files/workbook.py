@@ -35,7 +35,7 @@ class _Sheet(NamedTuple):
 
 def _sheets(book: Any, titles: list[str], names: Sequence[str]) -> Iterator[tuple[str, _Sheet]]:
     for title in titles:
-        content = book.get_sheet_by_name(title)
+        content = book.get_sheet_by_name(title, load_merged_cells=False)
         top = content.to_python(skip_empty_area=False, nrows=header.ROWS_SEARCHED)
         rows = [[values.label_of(cell, literal=True) for cell in row] for row in top]
         if any(map(any, rows)):

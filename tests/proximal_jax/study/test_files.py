@@ -3,7 +3,7 @@ import gzip
 import numpy as np
 import pytest
 
-from proximal_jax.study.files import read_table
+from proximal_jax.study.files import column_names, read_table
 from proximal_jax.study.values import numbers
 
 CLEAN = "id,dose,ward\n1,1.5,north\n2,,south\n3,-2.25,north\n"
@@ -21,6 +21,9 @@ CLEAN = "id,dose,ward\n1,1.5,north\n2,,south\n3,-2.25,north\n"
         CLEAN.replace("dose,ward", " DOSE , Ward"),
         CLEAN.replace(",,", ",NA,").replace("south\n", "south\n\n,,\n"),
         CLEAN.replace("th\n", "th,\n"),
+        CLEAN.replace("id,", '"patient\nnumber",').replace("-", "\u2212"),
+        "Trial;;\n;;\n" + CLEAN.replace(",", ";").replace(".", ",").replace(";;", ";n.a.;"),
+        CLEAN.replace("south\n", "south\n \n").replace("\n1,", '\n"1\n\nb",'),
     ],
 )
 @pytest.mark.parametrize("suffix", [".csv", ".csv.gz"])
@@ -30,6 +33,7 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text, suffix):
     table = read_table(path, ["dose", "ward"])
     np.testing.assert_array_equal(numbers(table.dose), [1.5, np.nan, -2.25])
     assert table.ward.tolist() == ["north", "south", "north"]
+    assert [name.lower() for name in column_names(path)[1:]] == ["dose", "ward"]
 
 
 @pytest.mark.parametrize(
@@ -59,3 +63,27 @@ def test_a_comma_in_a_text_column_is_no_decimal_mark(tmp_path):
         "1,2",
         "north",
     ]
+
+
+@pytest.mark.parametrize(
+    ("text", "names"),
+    [
+        ("weight, kg;height, cm\n70,5;180,5\n", ["weight, kg", "height, cm"]),
+        ("Survey\nSource: ward, 2024\nid,2023,2024\n1,2,3\n4,,\n5,6,7\n", ["id", "2023", "2024"]),
+        (",name,town\nr1,ann,york\nr2,bo,hull\n", ["name", "town"]),
+    ],
+)
+def test_the_header_is_found_without_any_wanted_name(tmp_path, text, names):
+    (tmp_path / "table.csv").write_text(text)
+    assert column_names(tmp_path / "table.csv") == names
+
+
+@pytest.mark.parametrize("cells", ["1,234.5;2,000", "1.234,5;2.000", "1 234,5;2\u00a0000"])
+def test_thousands_are_read_where_the_column_proves_them(tmp_path, cells):
+    (tmp_path / "table.csv").write_text("pay;x\n" + cells.replace(";", ";a\n") + ";b\n", "utf-8")
+    assert read_table(tmp_path / "table.csv").pay.tolist() == [1234.5, 2000]
+
+
+def test_blank_rows_keep_line_numbers_and_long_identifiers(tmp_path):
+    (tmp_path / "table.csv").write_text(f"id,x\n\n{2**60},1\n,\n{2**60 + 1},2\n")
+    assert read_table(tmp_path / "table.csv").id.to_dict() == {3: 2**60, 5: 2**60 + 1}

@@ -45,6 +45,8 @@ def test_the_canonical_form_undoes_any_presentation(seed, all_binary):
         lambda table: table.astype({"ward": "category", "a": bool}),
         lambda table: table.astype(object),
         lambda table: table.astype(str),
+        lambda table: table.rename(columns=lambda name: f"\ufeff {name}\u00a0"),
+        lambda table: table.assign(x0=table.x0.astype(object).fillna("Missing")),
         lambda table: pl.DataFrame({name: x.tolist() for name, x in table.items()}).fill_nan(None),
         lambda table: table.assign(
             ward=table.ward.map({"north": " Z", "south": "b", "east": "Y "})
@@ -100,11 +102,29 @@ def with_cell(name, value):
         (with_cell("w0", np.inf), {}, "'w0' has an infinite value"),
         (with_cell("y", None), {}, r"'y' \(outcome\) has 1 missing"),
         (with_cell("z1", None), {}, r"'z1' \(treatment_proxies\) has 1 missing"),
-        (with_cell("a", 2), {}, "must have two values, but has 3"),
+        (with_cell("a", 2), {}, "must have two values, but has 3.* rarest is '2' at row 7"),
         (lambda t: t.assign(a=t.a + 1), {}, "Say which one means treated"),
         (lambda t: t, {"treated": "drug"}, "treated='drug' is not a value of 'a'"),
         (lambda t: t.assign(a=1), {}, "'a' has only one value"),
         (lambda t: t.assign(ward=[f"id{i}" for i in t.index]), {}, "identifier"),
+        (lambda t: t.assign(flag=t.index), {}, r"'flag' \(covariates\) .* like an identifier"),
+        (lambda t: t.assign(w0=t.index * 7 % 1009), {}, r"'w0' .* like an identifier"),
+        (lambda t: t.assign(caseID=t.index**3), {"covariates": "caseID"}, "like an identifier"),
+        (
+            lambda t: t.assign(x0=t.y.astype(object).where(t.index % 5 == 0, "not tested")),
+            {},
+            "'x0' must hold numbers, but has 'not tested' at row 1",
+        ),
+        (
+            lambda t: t.assign(x0=[f"{i % 12 + 1}/{i // 25 + 1}/2024" for i in t.index]),
+            {},
+            "'1/1/2024' at row 0, but the day and the month could be either way round",
+        ),
+        (
+            lambda t: t.assign(x0=[f"{1800 + i}-01-31" if i else "soon" for i in t.index]),
+            {},
+            "holds dates, but has 'soon' at row 0",
+        ),
         (lambda t: t.assign(flag=t.a), {}, r"'flag' \(covariates\) repeats 'a'"),
         (lambda t: t, {"covariates": ["z0"]}, "'z0' is given as treatment_proxies and covariates"),
         (lambda t: t, {"covariates": ["Wards"]}, "Did you mean 'ward'"),
@@ -182,3 +202,44 @@ def test_a_query_that_could_be_misread_is_refused(rows, message):
     table, roles, _ = confounded()
     with pytest.raises(ValueError, match=message):
         build_study(table, **roles).read_queries(rows)
+
+
+def test_measurements_that_never_repeat_are_no_identifier():
+    table, roles = messy()
+    pay = np.random.default_rng(0).choice(100_000, len(table), replace=False)
+    days = pd.date_range("2024-01-01", periods=len(table))
+    for column in (pay, days, table.index / len(table)):
+        assert not any(
+            "'flag'" in note for note in build_study(table.assign(flag=column), **roles).notes
+        )
+
+
+def test_a_column_that_could_be_meant_another_way_gets_a_note():
+    table, roles = messy()
+    table = table.assign(site_id=table.index % 9, stage=["none", "none", "none", "1", "2"] * 60)
+    notes = build_study(table, **roles | {"covariates": ["site_id", "stage"]}).notes
+    assert [note[:30] for note in notes] == [
+        "'site_id' was read as a quanti",
+        "'stage' has more words than nu",
+    ]
+
+
+@pytest.mark.parametrize(
+    "form", ["%Y-%m-%d", "%Y/%m/%d", "%d/%m/%Y", "%m/%d/%Y", "%d.%m.%Y", "%d %b %Y"]
+)
+def test_dates_with_one_reading_are_days_and_are_shown_as_dates(form):
+    table, roles = messy()
+    days = pd.date_range("2024-01-01", periods=len(table))
+    study = build_study(table.assign(flag=days.strftime(form)), **roles)
+    [feature] = (x for x in study.features["covariates"] if x.column == "flag")
+    assert feature.centre == 19_723 + 149.5
+    kind = study.read_queries.coding.columns["flag"]
+    assert (kind.shown(19_723), kind.shown(feature.centre)) == ("2024-01-01", "2024-05-29 12:00:00")
+
+
+def test_a_treatment_of_two_dates_is_named_by_them():
+    table, roles = messy()
+    waves = table.assign(a=pd.to_datetime(table.a.map({0: "2023-03-01", 1: "2024-03-01"})))
+    with pytest.raises(ValueError, match="has the values '2023-03-01', '2024-03-01'"):
+        build_study(waves, **roles)
+    assert build_study(waves, **roles, treated="2024-03-01").n_treated == table.a.sum()
