@@ -1,6 +1,6 @@
 """The support gates that every class of effect shares: enough units, and arms that are alike."""
 
-from typing import NamedTuple, Self
+from typing import Any, NamedTuple, Self
 
 import numpy as np
 from jaxtyping import Bool
@@ -17,6 +17,7 @@ MIN_ARM_ROWS = 5
 MIN_CLUSTERS, MIN_ARM_CLUSTERS = 10, 4
 _ROWS_PER_COVARIATE = 3
 _LOPSIDED_ODDS, _MOST_LOPSIDED, _NOTABLY_LOPSIDED = 50.0, 0.25, 0.05
+_BINS = 10
 
 
 def scarcity(study: Study) -> Objection | None:
@@ -66,11 +67,19 @@ def _lopsided(chance: Vector, mass: Vector, share: float) -> float:
     return float(mass[high > _LOPSIDED_ODDS * low].sum() / mass.sum())
 
 
+def _histogram(chance: Vector, mass: Vector) -> tuple[float, ...]:
+    # Chances are ratios of counts, so many lie on an edge, where rounding must not choose the bin.
+    bins = np.minimum((_BINS * chance).round(8).astype(int), _BINS - 1)
+    return tuple(np.bincount(bins, mass, _BINS).round(6).tolist())
+
+
 class Overlap(NamedTuple):
     lopsided_share: float
     """Of rows whose odds of their condition are over 50 times above or below the table's."""
     effective_rows: float
     condition: str = "treatment"
+    counts: tuple[tuple[float, ...], ...] = ()
+    """Weighted rows outside the arm and in it, in equal bins of their chance of being in it."""
 
     @classmethod
     def measure(
@@ -78,16 +87,24 @@ class Overlap(NamedTuple):
     ) -> Self:
         """`score` ranks the rows by their chance of being in the arm, and has not seen them."""
         _, tie = np.unique(score.round(8), return_inverse=True)
-        mass = np.bincount(tie, weights)
-        chance = isotonic_regression(np.bincount(tie, weights * arm) / mass, weights=mass).x
-        return cls(_lopsided(chance, mass, weights @ arm / weights.sum()), effective_rows)
+        mass, in_arm = np.bincount(tie, weights), np.bincount(tie, weights * arm)
+        chance = isotonic_regression(in_arm / mass, weights=mass).x
+        return cls(
+            _lopsided(chance, mass, weights @ arm / weights.sum()),
+            effective_rows,
+            counts=(_histogram(chance, mass - in_arm), _histogram(chance, in_arm)),
+        )
 
     @classmethod
     def of_arms(cls, adjustment: Adjustment) -> Self:
         score, study = adjustment.held_out_propensity, adjustment.study
-        return cls.measure(
+        found = cls.measure(
             score, study.treatment, study.sampling.weights, adjustment.effective_rows
         )
+        if study.features["treatment"][0].scale > 0:
+            return found
+        # The study's canonical form swapped the user's arms.
+        return found._replace(counts=tuple(arm[::-1] for arm in found.counts[::-1]))
 
     @classmethod
     def for_weighting(cls, adjustment: Adjustment) -> Self:
@@ -101,6 +118,11 @@ class Overlap(NamedTuple):
     def _surely_lopsided(self) -> float:
         """By chance alone, the ends of a short table hold a single arm."""
         return self.lopsided_share - 2 / np.sqrt(self.effective_rows)
+
+    def diagnostics(self) -> dict[str, Any]:
+        """For a result. The counts are enough to draw the overlap, and hold no rows."""
+        counts = dict(zip(("control", "treated"), map(list, self.counts), strict=False))
+        return {"lopsided_share": self.lopsided_share, "overlap_counts": counts}
 
     def objection(self) -> Objection | None:
         if self._surely_lopsided <= _MOST_LOPSIDED:
