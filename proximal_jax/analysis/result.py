@@ -79,11 +79,25 @@ class Result:
     """What an associational query gets, in place of `ate` or `spillover`."""
     regime: Regime | None = None
 
+    @property
+    def effect(self) -> AverageEffect | None:
+        """Whichever of `ate`, `spillover` and `association` the query asked for."""
+        return self.ate or self.spillover or self.association
+
     def to_dict(self) -> dict[str, Any]:
         return _finite(asdict(self)) | {"status": self.status.value}
 
     def summary(self) -> str:
         return summarise(self.to_dict())
+
+    def __str__(self) -> str:
+        return self.summary()
+
+    def _repr_html_(self) -> str:
+        """For notebooks. Jinja2 is imported only when one asks."""
+        from proximal_jax.views.markup import card
+
+        return card(self.to_dict())
 
 
 class Refusal(ValueError):

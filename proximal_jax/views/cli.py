@@ -1,9 +1,11 @@
 """The `proximal-jax` command. Exit 0 is an answer, 2 bad input and 3 a refusal."""
 
 import argparse
-import sys
+import warnings
 from importlib import import_module, metadata
 from pathlib import Path
+
+from proximal_jax.views.terminal import print_notice
 
 BAD_INPUT, REFUSED = 2, 3
 
@@ -27,12 +29,20 @@ def _parser() -> argparse.ArgumentParser:
         metavar="QUERY.toml",
         help="the question and what you declare",
     )
-    estimate = commands.add_parser("estimate", help="estimate a treatment's effect from a CSV file")
+    estimate = commands.add_parser("estimate", help="estimate a treatment's effect from proxies")
     for command in (analyze, estimate):
-        command.add_argument("file", type=Path, help="CSV or TSV, which may be gzipped")
+        command.add_argument("file", type=Path, help="CSV, TSV, Excel, Parquet or Stata")
         command.add_argument(
             "--json", action="store_true", help="print the result as one JSON object"
         )
+        command.add_argument(
+            "--report", type=Path, metavar="OUT.html", help="write a self-contained HTML report"
+        )
+    app = commands.add_parser("app", help="analyse tables in your browser, on this machine only")
+    app.add_argument("--port", type=int, help="default: 8501 if it is free; 0 is any free port")
+    app.add_argument(
+        "--no-browser", dest="browser", action="store_false", help="only print the address"
+    )
 
     roles = estimate.add_argument_group("columns")
     roles.add_argument("--treatment", required=True, metavar="COLUMN", help="holds the two arms")
@@ -83,7 +93,9 @@ def main(argv: list[str] | None = None) -> int:
     # Each command imports what it needs, so that help and mistakes in the options come at once.
     command = import_module(f"proximal_jax.views.{arguments.command}")
     try:
-        return command.run(arguments)
+        with warnings.catch_warnings():
+            warnings.showwarning = lambda message, *_, **__: print_notice("warning", message)
+            return command.run(arguments)
     except (ValueError, OSError) as error:
-        print(f"error: {error}", file=sys.stderr)
+        print_notice("error", error)
         return BAD_INPUT

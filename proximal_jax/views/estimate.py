@@ -1,32 +1,26 @@
 """`proximal-jax estimate`."""
 
-import json
-import sys
 from argparse import Namespace
-from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 import proximal_jax
 from proximal_jax.analysis.estimator import admit
 from proximal_jax.analysis.gated import check_support
-from proximal_jax.analysis.result import Refusal, Result
+from proximal_jax.analysis.result import Refusal
 from proximal_jax.files import write_atomically
 from proximal_jax.study.files import read_table, spelled_as
 from proximal_jax.study.study import build_study
-from proximal_jax.views.cli import REFUSED
+from proximal_jax.views.findings import Findings, fit
+from proximal_jax.views.finish import finish
+from proximal_jax.views.outputs import check_outputs
+from proximal_jax.views.terminal import progress
 
 _LISTS = ("treatment_proxies", "outcome_proxies", "covariates", "modifiers")
 
 
-def _check_output(path: Path, inputs: list[Path | None]) -> None:
-    if path.exists() and any(other and other.exists() and path.samefile(other) for other in inputs):
-        raise ValueError(f"--effects {path} would overwrite an input. Choose another name.")
-    if not path.parent.is_dir() or (path.exists() and not path.is_file()):
-        raise ValueError(f"--effects {path} must name a file in a folder that exists.")
-
-
-def _estimate(arguments: Namespace) -> Result:
+def _read(arguments: Namespace) -> tuple[pd.DataFrame, dict[str, Any]]:
     lists = {role: getattr(arguments, role) for role in _LISTS}
     if lists["modifiers"]:
         lists["modifiers"] = spelled_as(lists["modifiers"], lists["covariates"] or ())
@@ -37,22 +31,19 @@ def _estimate(arguments: Namespace) -> Result:
     table = read_table(
         arguments.file, [*singles.values(), *(n for x in lists.values() for n in x or ())]
     )
-    roles = singles | lists | {"treated": arguments.treated}
+    return table, singles | lists | {"treated": arguments.treated}
+
+
+def _estimate(arguments: Namespace, table: pd.DataFrame, roles: dict[str, Any]) -> Findings:
     if arguments.dry_run:
         study = build_study(table, **roles)
-        return check_support(study, admit(study, arguments.method))[1]
-
-    print(f"Estimating from {len(table):,} rows.", file=sys.stderr)
-    is_network = arguments.method == "network"
-    model = (
-        proximal_jax.ProximalFM(arguments.checkpoint) if is_network else proximal_jax.ProximalCATE()
-    )
-    model.fit(table, **roles)
-    if arguments.effects:
-        lower, upper = model.predict_interval(table, level=0.9).T
-        effects = {"effect": model.predict(table), "credible_05": lower, "credible_95": upper}
-        write_atomically(arguments.effects, pd.DataFrame(effects, table.index).to_csv().encode())
-    return model.result_
+        try:
+            return Findings(check_support(study, admit(study, arguments.method))[1])
+        except Refusal as refusal:
+            return Findings(refusal.result)
+    if arguments.method == "network":
+        return fit(proximal_jax.ProximalFM(arguments.checkpoint), table, roles)
+    return fit(proximal_jax.ProximalCATE(), table, roles)
 
 
 def run(arguments: Namespace) -> int:
@@ -64,14 +55,13 @@ def run(arguments: Namespace) -> int:
         raise ValueError(
             "--checkpoint needs --method network: the blend is fitted to the shipped weights."
         )
-    if arguments.effects:
-        _check_output(arguments.effects, [arguments.file, arguments.checkpoint])
-    try:
-        result = _estimate(arguments)
-    except Refusal as refusal:
-        result = refusal.result
-    report = result.to_dict()
-    if arguments.dry_run and not result.reason:
-        report["status"] = None  # Passing the checks is not yet an answer.
-    print(json.dumps(report) if arguments.json else result.summary())
-    return REFUSED if result.reason else 0
+    inputs = [path for path in (arguments.file, arguments.checkpoint) if path and path.is_file()]
+    check_outputs({"--effects": arguments.effects, "--report": arguments.report}, inputs)
+    with progress(f"Reading {arguments.file.name}"):
+        table, roles = _read(arguments)
+    with progress(f"{'Checking' if arguments.dry_run else 'Estimating from'} {len(table):,} rows"):
+        findings = _estimate(arguments, table, roles)
+    if arguments.effects and findings.model is not None:
+        with progress("Writing each row's effect"):
+            write_atomically(arguments.effects, findings.effects_csv())
+    return finish(arguments, findings, inputs)

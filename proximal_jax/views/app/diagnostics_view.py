@@ -1,0 +1,67 @@
+"""Model Diagnostics: who had a say in an answer, and what the gates measured."""
+
+from typing import Any
+
+import streamlit as st
+
+from proximal_jax.views.app import runs, show
+from proximal_jax.views.description import number
+from proximal_jax.views.markup import parts
+
+
+def _router(router: dict[str, Any], final: float) -> None:
+    is_unused = router["is_mismatched"]
+    figures = {
+        "Compiled": (number(router["compiled"]), "The weighted blend of the experts."),
+        "Correction": (number(router["correction"]), "The network's residual, after its gate."),
+        "Final": (number(final), "The flexible expert's." if is_unused else "Their sum."),
+        "Gate": (f"{router['gate']:.0%}", "How much of the residual was let through."),
+    }
+    for place, (name, (value, about)) in zip(st.columns(4), figures.items(), strict=True):
+        place.metric(name, value, help=about, border=True)
+    if is_unused:
+        st.warning("The table is unlike the router's training, so the flexible expert answered.")
+
+
+def _posterior(run: runs.Run) -> None:
+    from proximal_jax import ProximalFM
+    from proximal_jax.views import findings, gallery
+
+    if not st.button("Ask the network alone for its posterior", key="posterior"):
+        return
+    roles = {k: v for k, v in run.source.query.items() if k != "class"}
+    with st.spinner("Running the network", show_time=True):
+        alone = findings.fit(ProximalFM(), run.findings.table, roles)
+        if alone.model is None:
+            show.problem(ValueError(alone.result.reason))
+        else:
+            show.html(parts.figure(gallery.posterior(alone.model, alone.table)))
+
+
+@st.fragment
+def draw() -> None:
+    if not (found := {run.full_label: run for run in reversed(runs.history())}):
+        st.write("Analyze a table, and this view shows what each expert said and why.")
+        return
+    from proximal_jax.views.report import learned_checksums
+
+    # A new analysis gets a new box, which opens on it.
+    run = found[st.selectbox("Analysis", [*found], key=f"diagnosed/{next(iter(found))}")]
+    said, result = run.said, run.findings.result
+    show.html(parts.question(said.question))
+    if said.statements:
+        show.html(parts.answer(said))
+    if "router" in result.diagnostics and result.effect:
+        _router(result.diagnostics["router"], result.effect.estimate)
+    if run.gallery.forest:
+        show.html(parts.figure(run.gallery.forest))
+    left, right = st.columns(2, gap="large")
+    with left:
+        show.html(parts.sections(said, ["experts", "method", "erasing"]))
+    with right:
+        show.html(parts.sections(said, ["mechanisms", "sensitivity"]))
+    show.html(parts.sections(said, ["checks"]), parts.pictures(run.gallery.support))
+    if run.gallery.modifiers and not {"clusters", "weights"} & run.source.query.keys():
+        _posterior(run)
+    with st.expander("SHA-256 checksums"):
+        show.html(parts.facts(run.checksums | learned_checksums(result)))
