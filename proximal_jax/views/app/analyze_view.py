@@ -91,7 +91,7 @@ def draw(form: Form) -> None:
         show.html(parts.question("Bring a table"))
         st.write(
             "Upload a CSV, Excel, Parquet or Stata file on the left, with one row for each unit. "
-            "It stays on this computer, and is forgotten when you close the page."
+            "It stays on this computer, and is forgotten soon after you close the page."
         )
         return
     if (run := runs.find(source)) is None:

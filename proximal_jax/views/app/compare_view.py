@@ -1,6 +1,7 @@
 """Compare: this visit's answers and refusals, side by side."""
 
 import csv
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from io import StringIO
@@ -14,19 +15,17 @@ from proximal_jax.views.description import column, number
 from proximal_jax.views.markup import parts
 
 _HEADER = ("analysis", "question", "status", "estimate", "lower", "upper", "width", "kind", "says")
+# In many countries, a spreadsheet starts a new cell at a semicolon.
+_FORMULA_START = re.compile(r'(?:^|(?<=[;\t\r\n]))(?=[\s"]*[-=+@])')
 
 
 def spreadsheet(rows: Iterable[Sequence[Any]]) -> bytes:
     """CSV in which no text can be taken for a formula: an apostrophe marks it as text."""
 
     def inert(cell: Any) -> Any:
-        is_risky = isinstance(cell, str) and cell.lstrip().startswith(("=", "+", "-", "@"))
-        return f"'{cell}" if is_risky else cell
+        return _FORMULA_START.sub("'", cell) if isinstance(cell, str) else cell
 
-    # The quotes keep a cell whole where semicolons or tabs are taken to divide cells.
-    csv.writer(text := StringIO(), quoting=csv.QUOTE_NONNUMERIC).writerows(
-        map(inert, row) for row in rows
-    )
+    csv.writer(text := StringIO()).writerows(map(inert, row) for row in rows)
     return text.getvalue().encode("utf-8-sig")
 
 

@@ -122,8 +122,8 @@ def test_the_atlas_agrees_with_the_manual():
 
 
 def test_exported_text_is_no_formula_and_numbers_stay_numbers():
-    content = spreadsheet([["=1+1", " @x", "-a", "plain", -1.5]]).decode("utf-8-sig")
-    assert next(csv.reader([content])) == ["'=1+1", "' @x", "'-a", "plain", "-1.5"]
+    content = spreadsheet([["=1+1", " @x", "-a", "a;=b", "a-b", -1.5]]).decode("utf-8-sig")
+    assert next(csv.reader([content])) == ["'=1+1", "' @x", "'-a", "a;'=b", "a-b", "-1.5"]
 
 
 def test_the_users_streamlit_settings_are_not_read(monkeypatch, tmp_path):
