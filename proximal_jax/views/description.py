@@ -77,6 +77,11 @@ def _quantity(result: dict[str, Any]) -> str:
     return "average effect" if result["claim"] == "interventional" else "adjusted difference"
 
 
+def is_blended(router: dict[str, Any]) -> bool:
+    """Whether the answer is the router's blend. It can see a table and still step aside."""
+    return "compiled" in router and not router["is_mismatched"]
+
+
 def column(result: dict[str, Any], role: str) -> str:
     """A refusal can come before any column is read."""
     return ", ".join(result["columns"].get(role, ())) or f"the {role}"
@@ -165,11 +170,12 @@ def _proxy_checks(found: dict[str, Any]) -> Iterator[str]:
 
 def _router_checks(router: dict[str, Any]) -> Iterator[str]:
     test = f"Test that the table is like those the router learned from: {_p(router['mismatch_p'])}."
-    yield test + " It is not, so the flexible expert answered." * router["is_mismatched"]
-    yield (
-        f"The router's blend of the experts is {number(router['compiled'])}, and its neural "
-        f"correction {number(router['correction'])}, through a gate {router['gate']:.0%} open."
-    ) + " Neither was used." * router["is_mismatched"]
+    yield test + " It is not, so the router had no say." * router["is_mismatched"]
+    if is_blended(router):
+        yield (
+            f"The router's blend of the experts is {number(router['compiled'])}, and its neural "
+            f"correction {number(router['correction'])}, through a gate {router['gate']:.0%} open."
+        )
 
 
 def _checks(result: dict[str, Any]) -> Iterator[str]:

@@ -5,22 +5,19 @@ from typing import Any
 import streamlit as st
 
 from proximal_jax.views.app import runs, show
-from proximal_jax.views.description import number
+from proximal_jax.views.description import is_blended, number
 from proximal_jax.views.markup import parts
 
 
 def _router(router: dict[str, Any], final: float) -> None:
-    is_unused = router["is_mismatched"]
     figures = {
         "Compiled": (number(router["compiled"]), "The weighted blend of the experts."),
         "Correction": (number(router["correction"]), "The network's residual, after its gate."),
-        "Final": (number(final), "The flexible expert's." if is_unused else "Their sum."),
+        "Final": (number(final), "Their sum."),
         "Gate": (f"{router['gate']:.0%}", "How much of the residual was let through."),
     }
     for place, (name, (value, about)) in zip(st.columns(4), figures.items(), strict=True):
         place.metric(name, value, help=about, border=True)
-    if is_unused:
-        st.warning("The table is unlike the router's training, so the flexible expert answered.")
 
 
 def _posterior(run: runs.Run) -> None:
@@ -51,7 +48,7 @@ def draw() -> None:
     show.html(parts.question(said.question))
     if said.statements:
         show.html(parts.answer(said))
-    if "router" in result.diagnostics and result.effect:
+    if is_blended(result.diagnostics.get("router", {})) and result.effect:
         _router(result.diagnostics["router"], result.effect.estimate)
     if run.gallery.forest:
         show.html(parts.figure(run.gallery.forest))

@@ -3,6 +3,7 @@ import hashlib
 import json
 import subprocess
 import sys
+from dataclasses import replace
 from html.parser import HTMLParser
 from pathlib import Path
 from shutil import copytree
@@ -62,6 +63,12 @@ def test_every_medium_says_the_same(model, routed, tmp_path):
         for text in (report, Page(result._repr_html_()).text, " ".join(str(result).split())):
             assert [phrase for phrase in phrases if phrase not in text] == []
     assert all(x in report for x in ("1.25", "-0.125", "40% open", "p = 0.620", "80%", "ab" * 32))
+
+
+def test_a_router_that_stepped_aside_shows_no_blend(routed):
+    router = {"mismatch_p": 0.002, "is_mismatched": True, "mechanisms": {}, "weights_sha256": "a"}
+    summary = " ".join(str(replace(routed, diagnostics={"router": router})).split())
+    assert "the router had no say" in summary and "correction" not in summary
 
 
 @pytest.mark.parametrize(
