@@ -7,7 +7,6 @@ import numpy as np
 import pandas as pd
 
 from prior.worlds.sampler import Stream, sample_world
-from prior.worlds.spillover import CONTRAST
 from prior.worlds.world import Truth
 from proximal_jax.contract.identification import Query
 from proximal_jax.contract.queries import Assumptions, RegimeQuery, SpilloverQuery, StaticQuery
@@ -38,12 +37,16 @@ def world_case(
     table["a"] = world.treatment[:n_units]
     roles: dict[str, Any] = {"treatment": "a", "outcome": "y", "covariates": names}
     is_confounded = scenario.endswith("hidden_confounding")
-    is_randomised = scenario.endswith("randomised") or not (world.links is None or is_confounded)
+    is_randomised = scenario.endswith(("randomised", "trial")) or not (
+        world.links is None or is_confounded
+    )
     declared = Assumptions(randomised=is_randomised, hidden_confounding=is_confounded)
     if world.links is None:
         return Question(table, StaticQuery(**roles), declared), world.truth
 
     table["unit"], table["cluster"] = range(n_units), world.links.clusters[:n_units]
-    edges = world.links.ends.T[world.links.is_real]
-    query = SpilloverQuery(**roles, unit="unit", edges=edges, contrast=CONTRAST, clusters="cluster")
+    edges, (low, high) = world.links.ends.T[world.links.is_real], world.links.contrast.tolist()
+    query = SpilloverQuery(
+        **roles, unit="unit", edges=edges, contrast=(low, high), clusters="cluster"
+    )
     return Question(table, query, declared), world.truth

@@ -11,7 +11,7 @@ from jaxtyping import Array, Int, Key
 from prior import laws
 from prior.generator import fast_key
 from prior.worlds import regime, spillover, static
-from prior.worlds.world import COLUMNS, Links, World
+from prior.worlds.world import COLUMNS, World
 
 Stream = Literal["training", "development", "tuning", "calibration", "test"]
 STREAMS: tuple[Stream, ...] = ("training", "development", "tuning", "calibration", "test")
@@ -30,7 +30,9 @@ HELD_OUT = (
     *(f"spillover/{name}" for name in ("erdos_renyi", "small_world", "nonmonotone")),
     *(f"regime/{name}" for name in ("intercept", "variance", "shifted")),
 )
-"""Nothing is trained, tuned or calibrated on these."""
+"""Nothing is trained, tuned or calibrated on these. They choose among checkpoints."""
+FRESH = ("static/stepped", "spillover/saturating")
+"""Only the test stream has these."""
 _MOST_MISSING = 0.05
 
 
@@ -54,7 +56,7 @@ def _presented(key: Key[Array, ""], world: World, n_units: Int[Array, ""]) -> Wo
         outcome=world.outcome[order],
         truth=truth._replace(threshold=threshold),
         treatment=None if world.treatment is None else world.treatment[order],
-        links=links and Links(place[links.ends], links.is_real, links.clusters[order]),
+        links=links and links._replace(ends=place[links.ends], clusters=links.clusters[order]),
     )
 
 
@@ -71,7 +73,7 @@ def sample_world(stream: Stream, scenario: str, seed: int, n_units: int) -> Worl
     """No two streams, scenarios or seeds share a key. Units are padded to a power of four."""
     if scenario not in SCENARIOS:
         raise ValueError(f"No scenario {scenario!r}: choose from {', '.join(SCENARIOS)}.")
-    if scenario in HELD_OUT and stream not in ("development", "test"):
+    if stream != "test" and scenario in FRESH + (() if stream == "development" else HELD_OUT):
         raise ValueError(f"{scenario} is held out of the {stream} stream.")
     family, name = scenario.split("/")
     index = FAMILIES[family].SCENARIOS.index(name)

@@ -6,7 +6,20 @@ import numpy as np
 from jaxtyping import Array, Bool, Int, Key
 
 from prior import laws
-from prior.worlds.world import Links, Truth, Values, World, direction, sample_covariates, signed
+from prior.worlds.world import (
+    Links,
+    Truth,
+    Values,
+    World,
+    coarsened,
+    direction,
+    sample_covariates,
+    signed,
+    skewed,
+    smooth_bend,
+    some_columns,
+    unruly,
+)
 
 SCENARIOS = (
     "linear",
@@ -17,15 +30,18 @@ SCENARIOS = (
     "erdos_renyi",
     "small_world",
     "nonmonotone",
+    "faint",
+    "varied",
+    "saturating",
 )
-CONTRAST = (0.25, 0.75)
+_CONTRAST = (0.25, 0.75)
 _CLUSTER = 6
-_NOISE = (0.5, 1.0)
+_NOISE = (0.55, 1.03)
 
 
-def _links(
+def _edges(
     key: Key[Array, ""], n_units: Array, size: int, is_random: Array, is_ring: Array
-) -> Links:
+) -> tuple[Int[Array, "2 edges"], Bool[Array, " edges"]]:
     """Each unit proposes four edges. The first keeps it from being alone."""
     key_kept, key_moved, key_far = jax.random.split(key, 3)
     unit, reach = jnp.arange(size)[:, None], np.arange(1, 5)
@@ -41,7 +57,7 @@ def _links(
     order = jnp.lexsort([~is_real, *ends])
     ends, is_real = ends[:, order], is_real[order]
     is_new = jnp.append(True, (jnp.diff(ends) != 0).any(axis=0))
-    return Links(ends, is_real & is_new, unit[:, 0] // _CLUSTER)
+    return ends, is_real & is_new
 
 
 def _exposure(links: Links, treatment: Bool[Array, " units"]) -> Values:
@@ -54,11 +70,14 @@ def _exposure(links: Links, treatment: Bool[Array, " units"]) -> Values:
 
 def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, size: int) -> World:
     keys, is_ = (
-        iter(jax.random.split(key, 12)),
+        iter(jax.random.split(key, 20)),
         {name: scenario == i for i, name in enumerate(SCENARIOS)},
     )
     x, count = sample_covariates(next(keys), size, 3, 8)
-    links = _links(next(keys), n_units, size, is_["erdos_renyi"], is_["small_world"])
+    x = coarsened(next(keys), x, is_["varied"])
+    edges = _edges(next(keys), n_units, size, is_["erdos_renyi"], is_["small_world"])
+    moved = is_["varied"] * laws.between(next(keys), -0.25, 0.1, (2,)) * np.array([1, -1])
+    links = Links(*edges, jnp.arange(size) // _CLUSTER, np.array(_CONTRAST) + moved)
     hidden, shock, noise = jax.random.normal(next(keys), (3, size))
     hidden = is_["hidden_confounding"] * hidden[links.clusters]
 
@@ -67,22 +86,32 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
     treatment = jax.random.bernoulli(
         next(keys), jax.nn.sigmoid(jax.scipy.special.logit(saturation) + hidden)
     )
-    strength, knot = signed(next(keys), 0.6, 1.8), laws.between(next(keys), 0.35, 0.65)
+    strength, knot = signed(next(keys), 0.8, 2.1), laws.between(next(keys), 0.35, 0.65)
+    size_share, step_share, curvature, modification = jax.random.uniform(next(keys), (4,))
+    risk, exposures = x @ direction(next(keys), count), _exposure(links, treatment)
+    bend = curvature * smooth_bend(next(keys), some_columns(next(keys), x, count))
 
     def response(exposure: Array) -> Array:
         shapes = {
             "threshold": 0.7 * (exposure > knot),
             "null": 0 * exposure,
             "nonmonotone": 0.8 * jnp.sin(2 * jnp.pi * (exposure + knot - 0.5)),
+            "faint": 0.4 * size_share * exposure,
+            "varied": 1.5 * size_share * (exposure + step_share * ((exposure > knot) - exposure)),
+            "saturating": -1.5 * jnp.expm1(-4 * exposure),
         }
         return strength * jnp.select([is_[name] for name in shapes], [*shapes.values()], exposure)
 
     outcome = (
-        x @ direction(next(keys), count)
+        risk
+        + is_["varied"] * (bend + modification * exposures * jnp.tanh(risk))
         + laws.between(next(keys), -1.5, 1.5) * treatment
-        + response(_exposure(links, treatment))
+        + response(exposures)
         + hidden
-        + laws.between(next(keys), *_NOISE) * (noise + 0.2 * shock[links.clusters])
+        + laws.between(next(keys), *_NOISE)
+        * unruly(next(keys), noise + 0.2 * shock[links.clusters], risk + exposures, is_["varied"])
     )
-    low, high = response(jnp.array(CONTRAST))
-    return World(x, count, outcome, Truth(high - low), treatment, links)
+    low, high = response(links.contrast)
+    return World(
+        skewed(next(keys), x, is_["varied"]), count, outcome, Truth(high - low), treatment, links
+    )

@@ -25,6 +25,7 @@ class Links(NamedTuple):
     ends: Int[Array, "2 edges"]
     is_real: Bool[Array, " edges"]
     clusters: Int[Array, " units"]
+    contrast: Float[Array, " 2"]
 
 
 class World(NamedTuple):
@@ -39,7 +40,7 @@ class World(NamedTuple):
 
 
 def sample_covariates(
-    key: Key[Array, ""], size: int, fewest: int, most: int
+    key: Key[Array, ""], size: int, fewest: int | Array, most: int
 ) -> tuple[Covariates, Int[Array, ""]]:
     """Standard normal columns that share one factor, and are zero past the real ones."""
     key_count, key_loadings, key_values = jax.random.split(key, 3)
@@ -77,3 +78,24 @@ def smooth_bend(key: Key[Array, ""], columns: Float[Array, "3 units"]) -> Values
     return (
         signed(key_sizes, 0.5, 1.3, (3,)) * (priority <= jnp.maximum(priority.min(), 0.7))
     ) @ terms
+
+
+def coarsened(key: Key[Array, ""], x: Covariates, is_varied: Array) -> Covariates:
+    """Some columns take two values. They stay symmetric about zero."""
+    key_share, key_columns = jax.random.split(key)
+    share = is_varied * laws.between(key_share, -0.3, 0.7)
+    return jnp.where(jax.random.uniform(key_columns, (COLUMNS,)) < share, jnp.sign(x), x)
+
+
+def skewed(key: Key[Array, ""], x: Covariates, is_varied: Array) -> Covariates:
+    """As recorded. The map is one to one, so it hides no confounding."""
+    skew = is_varied * laws.between(key, -1.5, 0.8, (COLUMNS,))
+    return jnp.where(skew > 0, jnp.expm1(skew * x), x)
+
+
+def unruly(key: Key[Array, ""], noise: Values, driver: Values, is_varied: Array) -> Values:
+    """Noise of another size, with long tails, and a spread that follows `driver`."""
+    key_size, key_slopes, key_tails = jax.random.split(key, 3)
+    slope, tails = jnp.maximum(laws.between(key_slopes, -0.4, 0.6, (2,)), 0)
+    wobble = slope * jnp.tanh(driver) + tails * jax.random.normal(key_tails, noise.shape)
+    return noise * jnp.where(is_varied, laws.log_uniform(key_size, 0.2, 4.0) * jnp.exp(wobble), 1)

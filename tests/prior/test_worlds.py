@@ -13,10 +13,13 @@ def test_streams_differ_and_held_out_families_stay_out():
     assert len(outcomes) == len(STREAMS)
     with pytest.raises(ValueError, match="held out"):
         sample_world("tuning", "spillover/nonmonotone", 0, 64)
+    with pytest.raises(ValueError, match="held out"):
+        sample_world("development", "static/stepped", 0, 64)
 
 
 @pytest.mark.parametrize(
-    "scenario", ["static/nonlinear", "spillover/linear", "spillover/small_world"]
+    "scenario",
+    ["static/nonlinear", "static/varied_trial", "spillover/varied", "spillover/small_world"],
 )
 def test_a_long_table_shows_the_effect_that_is_recorded(scenario):
     cases = [world_case("development", scenario, seed, (4000, 4000)) for seed in range(4)]
