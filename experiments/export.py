@@ -12,8 +12,8 @@ from experiments import command
 from experiments.configuration import read_config
 from experiments.pretraining.config import PretrainingConfig
 from experiments.pretraining.task import PretrainingTask
-from experiments.training import checkpoints
-from experiments.training.workdir import CONFIG_FILE, is_bucket, resolve
+from experiments.training.checkpoints import trained_parameters
+from experiments.training.workdir import config_of_run, is_bucket, resolve
 from proximal_jax.files import write_atomically
 from proximal_jax.layers.parameters import parameters_of
 from proximal_jax.network.model import abstract_network
@@ -37,25 +37,17 @@ def export(
         read_out_only: Leave the transformer out, to measure what it adds.
     """
     folder = resolve(workdir)
-    if not (folder / CONFIG_FILE).exists() or not (folder / "checkpoints").exists():
-        raise ValueError(f"{folder} holds no training run.")
+    config = read_config(PretrainingConfig, config_of_run(folder))
     if is_bucket(workdir) and not (output or ship):
         raise ValueError("A run in a bucket needs a local --output.")
-    config = read_config(PretrainingConfig, str(folder / CONFIG_FILE))
     network = config.network
     if read_out_only:
         if ship or not network.has_read_out:
             raise ValueError("--read-out-only needs a run with a read-out, and cannot be shipped.")
         network = replace(network, read_out=replace(network.read_out, attended_rows=0))
-    with checkpoints.open_checkpoints(folder, read_only=True) as manager:
-        step = manager.best_step() if checkpoint == "best" else manager.latest_step()
-        if step is None:
-            hint = " Try --checkpoint latest." if manager.latest_step() else ""
-            raise ValueError(f"{folder} has no {checkpoint} checkpoint yet.{hint}")
-        here = jax.sharding.SingleDeviceSharding(jax.local_devices()[0])
-        shapes = PretrainingTask(config).abstract_parameters()
-        parameters = checkpoints.restore(manager, step, here, parameters=shapes)["parameters"]
-        scores = None if read_out_only else manager.metrics(step)
+    shapes = PretrainingTask(config).abstract_parameters()
+    step, parameters, scores = trained_parameters(folder, shapes, checkpoint)
+    scores = None if read_out_only else scores
 
     summary = {"step": step, "episodes": step * config.batch_size, "validation": scores}
     card = Card(network, config.capacity, summary | {"config": asdict(config)})

@@ -23,7 +23,10 @@ from proximal_jax.files import write_atomically
 
 _MOST_PROGRAMS = 64
 _LIBRARIES = ("jax", "jaxlib", "flax", "numpy")
-_UNOPTIMISED = {"xla_backend_optimization_level": 0, "xla_cpu_parallel_codegen_split_count": 1}
+_UNOPTIMISED: dict[str, Any] = {
+    "xla_backend_optimization_level": 0,
+    "xla_cpu_parallel_codegen_split_count": 1,
+}
 _QUICK_OPTIONS = (_UNOPTIMISED | {"xla_cpu_use_fusion_emitters": False}, _UNOPTIMISED)
 """The best first. XLA's older code generator is four times as quick, but JAX 0.11 lacks it."""
 
@@ -107,8 +110,9 @@ def _load(path: Path, device: Any) -> Compiled | None:
             return None
         # JAX links LAPACK when it first lowers a call to it. Unlinked, a program would crash.
         jax.jit(jax.lax.linalg.cholesky).lower(np.eye(2, dtype=np.float32))
+        program, inputs, outputs = pickle.loads(payload)
         return serialize_executable.deserialize_and_load(
-            *pickle.loads(payload), backend=device.client, execution_devices=[device]
+            program, inputs, outputs, backend=device.client, execution_devices=[device]
         )
     except Exception:  # Whatever is wrong with an entry, compiling again mends it.
         return None

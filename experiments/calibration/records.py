@@ -1,6 +1,6 @@
 """Running the experts on simulated tables, and keeping what a blend's error depends on."""
 
-from typing import Literal, NamedTuple
+from typing import NamedTuple
 
 import numpy as np
 from jaxtyping import Float
@@ -12,6 +12,7 @@ from experiments.designs.from_prior import prior_case
 from experiments.designs.mechanisms import VALIDATION, mechanism_case
 from experiments.pretraining.config import PretrainingConfig
 from prior import PriorConfig
+from prior.worlds.sampler import Stream
 from proximal_jax.analysis.estimator import admit
 from proximal_jax.analysis.pipeline import consult
 from proximal_jax.experts.proximal.nuisance import Nuisance
@@ -20,10 +21,14 @@ from proximal_jax.router.blend import Distances, measure_distances
 from proximal_jax.router.calibration import Calibration, panel_name, variance_parts
 from proximal_jax.study.study import Study, build_study
 
-Stream = Literal["tuning", "calibration"]
-FIRST_SEEDS = {"tuning": 3_000_000, "calibration": 4_000_000}
+FIRST_SEEDS = {
+    "tuning": 3_000_000,
+    "calibration": 4_000_000,
+    "training": 5_000_000,
+    "development": 6_000_000,
+    "test": 7_000_000,
+}
 """Apart from each other, from the trainer's validation bank and from every benchmark."""
-_WIDE_LAPS_IN_THREE = {"tuning": 1, "calibration": 2}
 _QUERIES = 96
 
 
@@ -44,14 +49,14 @@ class Record(NamedTuple):
         return panel_name(np.isfinite(self.level_distances[LEVEL_EXPERTS.index("network")]))
 
 
-def _case(prior: PriorConfig, stream: Stream, index: int, n_rows: int) -> Case:
+def stream_case(prior: PriorConfig, stream: Stream, index: int, n_rows: int) -> Case:
     seed = FIRST_SEEDS[stream] + index
     if seed % 2:
         return prior_case(prior, seed, n_rows=n_rows)
     names = [*VALIDATION]
     lap, turn = divmod(seed // 2, len(names))
     # Some laps have tables too wide for the network. Their intervals are calibrated apart.
-    is_wide = lap % 3 < _WIDE_LAPS_IN_THREE[stream]
+    is_wide = lap % 3 < (2 if stream == "calibration" else 1)
     ceilings = ("max_covariates", "max_confounders", "max_proxies")
     sizes = {} if is_wide else {name: getattr(prior, name) for name in ceilings}
     return mechanism_case(
@@ -83,7 +88,7 @@ def collect(
     records: dict[int, list[Record]] = {size: [] for size in plan}
     for index in tqdm(range(max(plan.values())), desc=stream):
         sizes = [size for size, tables in plan.items() if index < tables]
-        case = _case(prior, stream, index, max(sizes))
+        case = stream_case(prior, stream, index, max(sizes))
         for size in sizes:
             try:
                 study = build_study(None, **{role: x[:size] for role, x in case.roles.items()})

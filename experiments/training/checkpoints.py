@@ -1,14 +1,16 @@
 """Orbax checkpoints: asynchronous, atomic, and keeping the latest and the best."""
 
 import math
-from typing import Any
+from typing import Any, Literal
 
+import jax
 import orbax.checkpoint as ocp
 from etils import epath
-from jax.sharding import Sharding
+from jax.sharding import Sharding, SingleDeviceSharding
 from jaxtyping import PyTree
 
 from experiments.training.step import State, placed
+from proximal_jax.layers.parameters import Parameters
 
 
 def _score(metrics: dict[str, float]) -> float:
@@ -49,3 +51,17 @@ def restore(
     """Read the named parts of a `State` onto today's devices, whichever ones wrote them."""
     items = {name: ocp.args.StandardRestore(placed(x, sharding)) for name, x in shapes.items()}
     return dict(manager.restore(step, args=ocp.args.Composite(**items)))
+
+
+def trained_parameters(
+    workdir: epath.Path, shapes: Parameters, checkpoint: Literal["best", "latest"]
+) -> tuple[int, Parameters, dict[str, float] | None]:
+    """A checkpoint's step, its parameters and its validation scores."""
+    with open_checkpoints(workdir, read_only=True) as manager:
+        step = manager.best_step() if checkpoint == "best" else manager.latest_step()
+        if step is None:
+            hint = " Try --checkpoint latest." if manager.latest_step() else ""
+            raise ValueError(f"{workdir} has no {checkpoint} checkpoint yet.{hint}")
+        here = SingleDeviceSharding(jax.local_devices()[0])
+        parameters = restore(manager, step, here, parameters=shapes)["parameters"]
+        return step, parameters, manager.metrics(step)

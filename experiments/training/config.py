@@ -43,6 +43,14 @@ class ExecutionConfig:
 
 
 @dataclass(frozen=True)
+class Stage:
+    until: float
+    """The share of the steps at which it ends."""
+    frozen: tuple[str, ...]
+    """Patterns of parameter names that rest meanwhile."""
+
+
+@dataclass(frozen=True)
 class TrainerConfig:
     seed: int = 1234
     steps: int = 75_000
@@ -50,11 +58,16 @@ class TrainerConfig:
     """Examples in a step, over all devices."""
     frozen: tuple[str, ...] = ()
     """Patterns of parameter names to keep fixed, such as 'backbone.row_blocks.*'."""
+    stages: tuple[Stage, ...] = ()
+    """In order. After the last, all that is not `frozen` learns."""
     optimizer: OptimizerConfig = OptimizerConfig()
     execution: ExecutionConfig = ExecutionConfig()
 
     def __post_init__(self) -> None:
         if min(self.steps, self.batch_size) < 1:
             raise ValueError("steps and batch_size must be at least 1.")
+        ends = [0, *(stage.until for stage in self.stages), 1]
+        if ends != sorted(ends):
+            raise ValueError(f"The stages must end in order, between 0 and 1, not at {ends[1:-1]}.")
         if not 0 <= self.seed < 2**32:
             raise ValueError(f"seed must lie between 0 and 2**32 - 1, got {self.seed}.")

@@ -51,8 +51,9 @@ class MetricsLog:
         else:
             with self._path.open("a") as file:
                 file.write(self._lines[-1])
-        for name, value in values.items():
-            self._board.add_scalar(f"{split}/{name}", value, step)
+        for name, value in finite.items():
+            if value is not None:
+                self._board.add_scalar(f"{split}/{name}", value, step)
 
     def close(self) -> None:
         if self._board is not None:

@@ -2,7 +2,9 @@
 
 from fnmatch import fnmatchcase
 
+import jax.numpy as jnp
 import optax
+from jaxtyping import Array, Int
 
 from experiments.training.config import TrainerConfig
 from proximal_jax.layers.parameters import Parameters
@@ -25,6 +27,17 @@ def trainable(parameters: Parameters, frozen: tuple[str, ...]) -> Parameters:
     if not free:
         raise ValueError(f"frozen={frozen} leaves nothing to train.")
     return free
+
+
+def staged(updates: Parameters, config: TrainerConfig, step: Int[Array, ""]) -> Parameters:
+    """Without those of resting parameters, which momentum and weight decay would still move."""
+    start = 0
+    for stage in config.stages:
+        end, learning = round(stage.until * config.steps), trainable(updates, stage.frozen)
+        is_now = (start <= step) & (step < end)
+        resting = {n: jnp.where(is_now, 0, x) for n, x in updates.items() if n not in learning}
+        updates, start = updates | resting, end
+    return updates
 
 
 def learning_rate(config: TrainerConfig) -> optax.Schedule:

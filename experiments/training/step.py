@@ -11,7 +11,7 @@ from jax.sharding import Mesh, NamedSharding, PartitionSpec, Sharding
 from jaxtyping import Array, Float, Int
 
 from experiments.training.config import TrainerConfig
-from experiments.training.optimizer import build_optimizer, learning_rate, trainable
+from experiments.training.optimizer import build_optimizer, learning_rate, staged, trainable
 from experiments.training.task import Batch, Scores, Task
 from proximal_jax.layers.parameters import Parameters
 
@@ -76,6 +76,7 @@ def update_function(
     ) -> tuple[State, Means]:
         free = trainable(state.parameters, config.frozen)
         updates, optimizer_state = optimizer.update(gradient, state.optimizer, free)
+        updates = staged(updates, config, step)
         stepped = State(state.parameters | optax.apply_updates(free, updates), optimizer_state)
         norm = optax.tree.norm(gradient)
         is_finite = jnp.isfinite(means["loss"] + norm + optax.tree.norm(updates))

@@ -29,6 +29,12 @@ def resolve(workdir: str) -> epath.Path:
     return epath.Path(workdir) if is_bucket(workdir) else epath.Path(workdir).expanduser().resolve()
 
 
+def config_of_run(workdir: epath.Path) -> str:
+    if not (workdir / CONFIG_FILE).exists() or not (workdir / "checkpoints").exists():
+        raise ValueError(f"{workdir} holds no training run.")
+    return str(workdir / CONFIG_FILE)
+
+
 def write_whole(path: epath.Path, content: bytes) -> None:
     partial = path.with_name(f"{path.name}.partial")
     partial.write_bytes(content)

@@ -24,17 +24,24 @@ _ROWS_PER_BEND = 20
 _MISSING = "(missing)"
 
 
+def _as_dates(group: pd.Interval | float) -> str:
+    if isinstance(group, pd.Interval):
+        return f"[{_as_dates(group.left)}, {_as_dates(group.right)})"
+    return values.date_of(group) if np.isfinite(group) else str(group)
+
+
 class Covariate(NamedTuple):
     values: Vector
     """Numbers, which are NaN where missing, or else positions in `levels`."""
     levels: list[str] | None
+    is_date: bool = False
 
     @classmethod
     def read(cls, column: pd.Series) -> Self:
         if column.dtype.kind in "iufmM" or not (
             values.is_text(column) or values.is_yes_or_no(column)
         ):
-            return cls(values.numbers(column), None)
+            return cls(values.numbers(column), None, values.is_date(column))
         keys, spellings = (
             values.labels(column, literal=x) for x in (values.is_declared(column), True)
         )
@@ -49,11 +56,15 @@ class Covariate(NamedTuple):
                 raise ValueError("`cuts` is for a numeric covariate, and this one is text.")
             return pd.Categorical.from_codes(self.values.astype(int), self.levels)
         known = self.values[~np.isnan(self.values)]
+        if self.is_date and cuts is not None:
+            cuts = values.numbers(pd.Series(pd.to_datetime([*cuts]))).tolist()
         if cuts is None and len(np.unique(known)) <= _FEW_VALUES:
             groups = pd.Categorical(self.values)
         else:
             edges = np.quantile(known, [0.25, 0.5, 0.75]) if cuts is None else cuts
             groups = pd.cut(self.values, [-np.inf, *np.unique(edges), np.inf], right=False)
+        if self.is_date:
+            groups = groups.rename_categories(_as_dates)
         return groups.add_categories(_MISSING).fillna(_MISSING).remove_unused_categories()
 
     def terms(self, name: Hashable) -> dict[Hashable, Vector]:

@@ -3,8 +3,9 @@
 from dataclasses import replace
 from typing import Any
 
-from proximal_jax.analysis.effects import answer_spillover, answer_static
+from proximal_jax.analysis.effects import answer_effect
 from proximal_jax.analysis.estimator import blank_result
+from proximal_jax.analysis.hearing import Hearing
 from proximal_jax.analysis.proximal_cate import ProximalCATE
 from proximal_jax.analysis.regimes import answer_regime
 from proximal_jax.analysis.result import Refusal, Result, admitted, refusal
@@ -35,13 +36,18 @@ def _proximal(table: Any, query: ProximalQuery, assumptions: ProximalAssumptions
     return ProximalCATE().fit(table, **vars(query)).result_
 
 
-def _measured(table: Any, query: identification.Query, declared: Assumptions) -> Result:
+def _contracted(query: identification.Query, declared: Assumptions) -> Result:
     """The contract comes first, since no table can be read for a question out of scope."""
     blank = Result(
         Status.ANSWER, "default", {}, 0, None, (), (), query=query.name, claim=query.claim
     )
     admitted(blank, identification.find_objection(query, declared))
-    blank = replace(blank, assumptions=identification.statements(query, declared))
+    return replace(blank, assumptions=identification.statements(query, declared))
+
+
+def hear(table: Any, query: StaticQuery | SpilloverQuery, declared: Assumptions) -> Hearing:
+    """Pass the gates and consult the experts, or raise a refusal."""
+    blank = _contracted(query, declared)
 
     def described(study: Study) -> Result:
         return replace(
@@ -56,13 +62,15 @@ def _measured(table: Any, query: identification.Query, declared: Assumptions) ->
         study = build_study(
             table, **{role: getattr(query, role) for role in _STATIC_ROLES}, needs_proxies=False
         )
-        return answer_static(study, described(study), randomised=declared.randomised)
-    if isinstance(query, SpilloverQuery):
-        linked = build_spillover_study(table, query)
-        return answer_spillover(linked, described(linked.units), randomised=declared.randomised)
-    plain = build_regime_study(table, query)
+        return Hearing.of_static(study, described(study), randomised=declared.randomised)
+    linked = build_spillover_study(table, query)
+    return Hearing.of_spillover(linked, described(linked.units), randomised=declared.randomised)
+
+
+def _regime(table: Any, query: RegimeQuery, declared: Assumptions) -> Result:
+    blank, study = _contracted(query, declared), build_regime_study(table, query)
     return answer_regime(
-        plain, replace(blank, columns=plain.names, n_rows=len(plain.outcome), notes=plain.notes)
+        study, replace(blank, columns=study.names, n_rows=len(study.outcome), notes=study.notes)
     )
 
 
@@ -73,8 +81,10 @@ def _answer(table: Any, query: AnyQuery, assumptions: Declarations | None) -> Re
             raise refusal(blank, identification.out_of_scope(query))
         case ProximalQuery(), ProximalAssumptions() | None:
             return _proximal(table, query, assumptions or ProximalAssumptions())
-        case StaticQuery() | SpilloverQuery() | RegimeQuery(), Assumptions() | None:
-            return _measured(table, query, assumptions or Assumptions())
+        case StaticQuery() | SpilloverQuery(), Assumptions() | None:
+            return answer_effect(hear(table, query, assumptions or Assumptions()))
+        case RegimeQuery(), Assumptions() | None:
+            return _regime(table, query, assumptions or Assumptions())
     raise ValueError(
         "analyze takes a ProximalQuery with ProximalAssumptions, or a StaticQuery, SpilloverQuery "
         f"or RegimeQuery with Assumptions. It got {type(query).__name__} and "

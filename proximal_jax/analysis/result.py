@@ -41,6 +41,8 @@ class Regime:
     """'slopes', with or without a jump; 'intercept' alone; or 'variance'."""
     slopes: list[str] = field(default_factory=list)
     """The covariates whose slopes clearly change."""
+    is_level: bool = False
+    """Whether the threshold is a level of text, and not a number or a date."""
 
 
 def _finite(value: Any) -> Any:

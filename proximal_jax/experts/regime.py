@@ -149,10 +149,16 @@ def _orthonormal(columns: Matrix) -> Matrix:
     return columns @ (directions[:, kept] / np.sqrt(spectrum[kept]))
 
 
-def _search(
-    x: Matrix, y: Vector, candidates: list[int], *, slopes: bool
-) -> tuple[Split | None, Vector]:
-    """The best split, and the residuals of whichever model is then the better."""
+class Search(NamedTuple):
+    splits: list[Split]
+    """The finalists, from the best down."""
+    gains: Float[np.ndarray, "2 candidates"]
+    """The share of the squared error that each column's cut removes: of lines, then of curves."""
+    residuals: Vector
+    """Of the best split's model or the smooth one, whichever is the better."""
+
+
+def search_splits(x: Matrix, y: Vector, candidates: list[int], *, slopes: bool = True) -> Search:
     n_rows, lines = len(y), np.column_stack([np.ones(len(y)), x])
     changers, smooth = lines if slopes else lines[:, :1], _smooth_terms(x, y)
     _, residuals, bends, _ = _fit(x, y, smooth, x[:, :0])
@@ -160,13 +166,15 @@ def _search(
     reach = _OUTLYING * np.quantile(np.abs(residuals), 0.9) / 1.645
     y = y - residuals + np.clip(residuals, -reach, reach)
 
-    finalists = set()
+    finalists, shares = set(), []
     for basis in (_orthonormal(lines), _orthonormal(np.hstack([lines, bends]))):
         gains = {j: _best_cut(x[:, j], changers, basis, y, refine=False)[0] for j in candidates}
+        shares.append(np.array([*gains.values()]) / max(y @ y - np.sum((y @ basis) ** 2), 1e-12))
         for j in sorted(gains, key=lambda j: -gains[j])[:_FINALISTS]:
             finalists.add((j, _best_cut(x[:, j], changers, basis, y, refine=True)[1]))
 
-    best, plain = None, _fit(x, y, smooth, x[:, :0]).score
+    splits: list[Split] = []
+    plain = _fit(x, y, smooth, x[:, :0]).score
     for j, cut in sorted(finalist for finalist in finalists if np.isfinite(finalist[1])):
         past, stationary = x[:, [j]] - cut, plain
         moved = changers - cut * (np.arange(changers.shape[1]) == j + 1)
@@ -180,27 +188,18 @@ def _search(
             key=lambda m: m.score,
         )
         evidence = stationary - model.score - 2 * np.log(len(candidates)) - _LEAST_GAIN * n_rows
-        if best is None or evidence > best.evidence:
-            sizes = np.abs(model.statistics)
-            changes = np.flatnonzero(sizes >= min(_CLEAR, sizes.max())) - 1
-            best = Split(float(evidence), j, cut, (*changes.tolist(),))
-            residuals = model.residuals if evidence > 0 else residuals
-    return best, residuals
+        if evidence > max([0, *(split.evidence for split in splits)]):
+            residuals = model.residuals
+        sizes = np.abs(model.statistics)
+        changes = np.flatnonzero(sizes >= min(_CLEAR, sizes.max())) - 1
+        splits.append(Split(float(evidence), j, cut, (*changes.tolist(),)))
+    return Search(sorted(splits, reverse=True), np.array(shares), residuals)
 
 
-def best_split(x: Matrix, y: Vector, candidates: list[int], critical: float) -> Split | None:
-    """In the mean or, where that has none past `critical`, in the variance."""
-    in_mean, residuals = _search(x, y, candidates, slopes=True)
+def variance_split(x: Matrix, y: Vector, candidates: list[int], residuals: Vector) -> Split | None:
     # A two-valued outcome's variance follows from its mean.
-    if (
-        (in_mean and in_mean.evidence > critical)
-        or len(np.unique(y)) == 2
-        or residuals.std() < 1e-4
-    ):
-        return in_mean
+    if len(np.unique(y)) == 2 or residuals.std() < 1e-4:
+        return None
     spread = np.sqrt(np.abs(residuals))  # Nearly normal, even where the noise has long tails.
-    in_variance, _ = _search(x, (spread - spread.mean()) / spread.std(), candidates, slopes=False)
-    if in_variance:
-        evidence = in_variance.evidence - _VARIANCE_COST
-        in_variance = in_variance._replace(evidence=evidence, is_in_variance=True)
-    return max(filter(None, [in_mean, in_variance]), default=None)
+    best = search_splits(x, (spread - spread.mean()) / spread.std(), candidates, slopes=False)[0][0]
+    return best._replace(evidence=best.evidence - _VARIANCE_COST, is_in_variance=True)

@@ -14,7 +14,7 @@ from proximal_jax.study.study import coding_notes, gather, names_among
 
 @dataclass(frozen=True)
 class RegimeStudy:
-    """Every array is standardised."""
+    """Every array is standardised, and in the canonical order and direction."""
 
     covariates: Matrix
     outcome: Vector
@@ -26,11 +26,18 @@ class RegimeStudy:
     def name(self, position: int) -> str:
         return str(self.coding.features[position].column)
 
+    def is_level(self, position: int) -> bool:
+        return isinstance(self.coding.columns[self.coding.features[position].column], TextColumn)
+
     def boundary(self, position: int, threshold: float) -> float | str:
         """A threshold in the column's own units, or the level of text that it sets apart."""
         name, part, centre, scale = self.coding.features[position]
         kind = self.coding.columns[name]
-        return kind.levels[part] if isinstance(kind, TextColumn) else centre + scale * threshold
+        return (
+            kind.levels[part]
+            if isinstance(kind, TextColumn)
+            else kind.shown(centre + scale * threshold)
+        )
 
 
 def build_regime_study(table: Any, query: RegimeQuery) -> RegimeStudy:
@@ -46,7 +53,14 @@ def build_regime_study(table: Any, query: RegimeQuery) -> RegimeStudy:
     limits.check_size(n_rows, len(coding.features))
     x, y = coding.apply(covariates, n_rows), of_outcome.apply(outcome, n_rows)[:, 0]
     distinct = np.unique(canonical.first_copies(x)) if x.size else np.zeros(0, int)
-    coding = coding.rearranged(distinct, np.ones(len(distinct)))
+    lean = canonical.row_weights(np.column_stack([y, x[:, distinct]]))
+    order, signs = canonical.arrangement(x, lean)
+    coding, x, y = (
+        coding.rearranged(order, signs),
+        x[:, order] * signs,
+        y * np.copysign(1, lean @ y),
+    )
+    rows = canonical.row_order(np.zeros(n_rows, bool), np.column_stack([y, x]))
     wanted = names_among(query.candidates, [*covariates], table is not None, "candidate")
     candidates = [
         position
@@ -56,5 +70,5 @@ def build_regime_study(table: Any, query: RegimeQuery) -> RegimeStudy:
     ]
     names = {role: [*map(str, columns)] for role, columns in roles.items()}
     return RegimeStudy(
-        x[:, distinct], y, candidates, coding, names, (*coding_notes(covariates, coding),)
+        x[rows], y[rows], candidates, coding, names, (*coding_notes(covariates, coding),)
     )

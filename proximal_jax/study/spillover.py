@@ -28,6 +28,9 @@ class SpilloverStudy:
     controls: Matrix
     """The covariates, then the number of neighbours, then the unit's own treatment."""
     contrast: tuple[float, float]
+    neighbours: csr_array
+    """Row i marks the units that act on unit i."""
+    is_fraction: bool
 
     @property
     def near_levels(self) -> tuple[Bool[np.ndarray, " rows"], Bool[np.ndarray, " rows"]]:
@@ -80,14 +83,17 @@ def build_spillover_study(table: Any, query: SpilloverQuery) -> SpilloverStudy:
     rows = kept[study.source_rows]
     exposure = EXPOSURES[query.exposure].measure(treated[rows], degree[rows])
     extra = [x for x in (np.log(degree[rows]), study.treatment.astype(float)) if np.ptp(x)]
+    neighbours = neighbours[rows][:, rows]
     return SpilloverStudy(
         units=replace(
             study,
-            sampling=_linked(study.sampling, neighbours[rows][:, rows]),
+            sampling=_linked(study.sampling, neighbours),
             names=study.names | {"unit": [str(unit.name)]},
             notes=(*notes, *study.notes),
         ),
         exposure=((exposure - low) / (high - low)).round(9),
         controls=np.column_stack([study.covariates, *((x - x.mean()) / x.std() for x in extra)]),
         contrast=contrast,
+        neighbours=neighbours,
+        is_fraction=query.exposure == "fraction",
     )

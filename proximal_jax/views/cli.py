@@ -1,6 +1,8 @@
 """The `proximal-jax` command. Exit 0 is an answer, 2 bad input and 3 a refusal."""
 
 import argparse
+import gc
+import os
 import warnings
 from importlib import import_module, metadata
 from pathlib import Path
@@ -86,6 +88,17 @@ def _parser() -> argparse.ArgumentParser:
         "--dry-run", action="store_true", help="run the checks on the table, and estimate nothing"
     )
     return parser
+
+
+def command_line() -> int:
+    """The process is ours here, so it may be tuned for a quick start."""
+    # JAX 0.11 compiles twice as fast without these emitters, and only this flag turns them off.
+    options = "--xla_backend_extra_options=xla_cpu_disable_new_fusion_emitters=true"
+    os.environ.setdefault("XLA_FLAGS", options)
+    gc.set_threshold(200_000)  # Imports make many objects, and next to no garbage.
+    code = main()
+    gc.freeze()
+    return code
 
 
 def main(argv: list[str] | None = None) -> int:

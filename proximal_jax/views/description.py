@@ -15,7 +15,7 @@ _EXPERTS = {
     "spline": "Regression with curves",
     "aipw": "Cross-fitted AIPW",
     "complete_rows": "The same, on rows that lack nothing",
-    "piecewise": "One step or hinge in the exposure",
+    "piecewise": "A hinge in the exposure",
     "threshold": "One step in the exposure",
     "design": "Difference in means",
     "null": "Zero",
@@ -120,7 +120,8 @@ def _regime(found: dict[str, Any]) -> str:
     if not found["changes"]:
         return "No change of regime was found. A weak one could have been missed."
     edge, slopes = found["threshold"], ", ".join(found["slopes"])
-    where = f"is {edge!r}" if isinstance(edge, str) else f"passes {edge:.6g}"
+    shown = edge if isinstance(edge, str) else f"{edge:.6g}"
+    where = f"is {edge!r}" if found["is_level"] else f"passes {shown}"
     what = f"slopes on {slopes} change" if slopes else f"{found['kind']} changes"
     return f"The outcome's {what} where {found['variable']} {where}."
 

@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 import safetensors
 import safetensors.numpy
+from safetensors import SafetensorError
 
 from proximal_jax.files import checksum, write_atomically
 
@@ -25,7 +26,7 @@ class WeightsError(ValueError):
 @contextmanager
 def blaming(path: Path, *others: type[Exception]) -> Iterator[None]:
     """Report a failure to read or understand the weights in `path` as a `WeightsError`."""
-    faults = (OSError, KeyError, ValueError, safetensors.SafetensorError, *others)
+    faults: tuple[type[Exception], ...] = (OSError, KeyError, ValueError, SafetensorError, *others)
     try:
         yield
     except WeightsError:

@@ -11,7 +11,7 @@ import pytest
 from etils import epath
 
 from experiments.training import checkpoints, devices, metrics_log
-from experiments.training.config import ExecutionConfig, OptimizerConfig, TrainerConfig
+from experiments.training.config import ExecutionConfig, OptimizerConfig, Stage, TrainerConfig
 from experiments.training.loop import train
 from experiments.training.step import gradient_function
 from experiments.training.task import Bank, grain_batches
@@ -130,6 +130,13 @@ def test_frozen_parameters_stay_as_they_were(tmp_path):
     assert parameters["slope"].all()
     with pytest.raises(ValueError, match="'typo' matches no parameter"):
         run(tmp_path / "other", config=replace(CONFIG, frozen=("typo",)))
+
+
+def test_a_parameter_rests_in_its_stage_despite_momentum(tmp_path):
+    config = replace(CONFIG, stages=(Stage(0.25, ("slope",)), Stage(0.5, ("intercept",))))
+    first, second, last = (run(tmp_path, config=config, stop_at=n).parameters for n in (5, 10, 20))
+    assert not first["slope"].any() and first["intercept"] != 1
+    assert second["slope"].all() and second["intercept"] == first["intercept"] != last["intercept"]
 
 
 def test_a_changed_config_is_refused_by_name(tmp_path):

@@ -28,7 +28,7 @@ class Estimate(NamedTuple):
     effect: float
     standard_error: float
     misfit: float
-    """The mean squared error of the outcome model at rows that it did not see."""
+    """The outcome model's mean squared error at new rows, by (generalised) cross-validation."""
 
 
 class Scores(NamedTuple):
@@ -101,7 +101,7 @@ class OutcomeModel:
         """G-computation. Its error allows for the bias of shrinking, and for dependent rows."""
         residuals = self.outcome - self.design @ self.fit.coefficients[:, 0]
         variance, leverage = robust_covariance(self.design, self.fit, residuals, slice(1))
-        misfit = self.sampling.mean((residuals / (1 - leverage)) ** 2)
+        misfit = self.sampling.mean(residuals**2) / (1 - leverage.mean()) ** 2
         return Estimate(
             float(self.fit.coefficients[0, 0]), float(np.sqrt(variance[0, 0])), float(misfit)
         )
@@ -111,7 +111,7 @@ class OutcomeModel:
     ) -> Scores:
         """Cross-fitted AIPW. Given the training rows, `representer` weighs each row's residual."""
         folds = self.sampling.folds(FOLDS)
-        scores, residuals = np.empty((2, len(folds)))
+        scores, residuals = np.zeros((2, len(folds)))
         for fold in np.unique(folds):
             held = folds == fold
             fit = fit_fixed(only(self.design, ~held), self.outcome[:, None], self.prior)

@@ -1,10 +1,11 @@
 """The library for a spillover. The exposure is scaled so that the contrast runs from 0 to 1."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
 from jaxtyping import Float
-from scipy.special import softmax
+from scipy.special import logsumexp, softmax
 
 from proximal_jax.experts.basis import Basis
 from proximal_jax.experts.effects.model import Estimate, Mask, OutcomeModel, only
@@ -15,7 +16,7 @@ from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Vector
 from proximal_jax.study.spillover import SpilloverStudy
 
-_KNOTS = 24
+_KNOTS, _DEGREE = 24, 5
 _LEVELS = np.array([0.0, 1.0])
 _BENT_BASELINE, _MODIFIED, _WANDER, _BEND = 0.5, 0.05, 0.5, 2.0
 """Typical variances, over the noise's."""
@@ -32,13 +33,13 @@ def _steps(exposure: Vector, knots: np.ndarray) -> Matrix:
     return np.sign((exposure[:, None] - knots).round(8)) / 2
 
 
-def _piecewise(linear: OutcomeModel, knots: np.ndarray) -> Estimate:
-    """One step or one hinge, averaged over where it may be by each fit's likelihood."""
+def _hinges(exposure: Vector, knots: np.ndarray) -> Matrix:
+    past = exposure[:, None] - knots
+    return np.hstack([np.maximum(past, 0), np.minimum(past, 0)])
 
-    def shapes(exposure: Vector) -> Matrix:
-        past = exposure[:, None] - knots
-        return np.hstack([_steps(exposure, knots), np.maximum(past, 0), np.minimum(past, 0)])
 
+def _one_of(linear: OutcomeModel, shapes: Callable[[Vector], Matrix]) -> Estimate:
+    """A response of a single shape, averaged over the shapes by each fit's likelihood."""
     weights, rows = linear.sampling.weights, linear.effective_rows
     h, y = (
         linear_residuals(x, linear.controls, weights)
@@ -47,14 +48,30 @@ def _piecewise(linear: OutcomeModel, knots: np.ndarray) -> Estimate:
     squares = np.maximum(np.einsum("ij,ij->j", h, h), 1e-9)
     slopes, rises = y @ h / squares, np.diff(shapes(_LEVELS), axis=0)[0]
     remainders = np.maximum(y @ y - slopes**2 * squares, 1e-12)
-    chances, effects = softmax(-rows / 2 * np.log(remainders)), slopes * rises
+    likelihoods = -rows / 2 * np.log(remainders)
+    chances, effects = softmax(likelihoods), slopes * rises
     effect, residuals = chances @ effects, y - h @ (chances * slopes)
-    inflation = len(y) / (len(y) - linear.controls.shape[1] - 3)
+    inflation = len(y) / (len(y) - linear.controls.shape[1] - 2)
     within = inflation * linear.sampling.variance(h @ (chances * rises / squares) * residuals)
     variance = within + chances @ (effects - effect) ** 2
-    return Estimate(
-        float(effect), float(np.sqrt(variance)), float(np.mean((inflation * residuals) ** 2))
+    misfit = np.exp(-2 / rows * logsumexp(likelihoods, b=1 / len(chances))) * inflation**2 / len(y)
+    return Estimate(float(effect), float(np.sqrt(variance)), float(misfit))
+
+
+def lack_of_fit(exposure: Vector, controls: Matrix, outcome: Vector) -> float:
+    """The deviance that a polynomial removes, after the best single line, step or hinge."""
+    knots, ones = _knots(exposure), np.ones(len(outcome))
+    simple = np.column_stack([exposure, _steps(exposure, knots), _hinges(exposure, knots)])
+    waves = np.polynomial.legendre.legvander(
+        2 * (exposure - exposure.min()) / np.ptp(exposure) - 1, _DEGREE
     )
+    h, y = (linear_residuals(x, controls, ones) for x in (simple, outcome))
+    best = simple[:, np.argmax((y @ h) ** 2 / np.maximum(np.sum(h**2, axis=0), 1e-9))]
+    before, after = (
+        linear_residuals(outcome, np.column_stack([controls, best, extra]), ones).var() + 1e-12
+        for extra in (waves[:, :0], waves[:, 1:])
+    )
+    return float((len(y) - controls.shape[1] - 2) * np.log(before / after))
 
 
 def _design_based(linear: OutcomeModel, low: Mask, high: Mask) -> Estimate:
@@ -129,7 +146,8 @@ def consult(study: SpilloverStudy, *, randomised: bool) -> dict[str, Estimate]:
         "aipw": flexible.debiased(
             lambda held: _representer(flexible, held), lambda fit: fit[0]
         ).average(),
-        "piecewise": _piecewise(linear, knots),
+        "piecewise": _one_of(linear, lambda at: _hinges(at, knots)),
+        "threshold": _one_of(linear, lambda at: _steps(at, knots)),
         "null": linear.null(),
     }
     return found | ({"design": _design_based(linear, *study.near_levels)} if randomised else {})

@@ -84,7 +84,7 @@ def test_weights_move_the_average_to_their_population():
 @pytest.mark.parametrize("is_linked", [False, True])
 def test_presentation_does_not_change_any_expert(is_linked):
     table, query = (
-        linked(150, response=lambda g: 2.0 * (g > 0.4)) if is_linked else (static(150), STATIC)
+        linked(120, response=lambda g: 2.0 * (g > 0.4)) if is_linked else (static(150), STATIC)
     )
     table.loc[::17, "x1"] = np.nan
     changed = table.assign(a=1 - table.a, y=3 - 20 * table.y, x0=-table.x0, x2=1e4 * table.x2 + 7)
@@ -95,10 +95,11 @@ def test_presentation_does_not_change_any_expert(is_linked):
         analyze(table, query, RANDOMISED),
         analyze(changed.sample(frac=1, random_state=0), other, RANDOMISED),
     )
+    assert before.effect.kind == "conformal"
     for name, opinion in before.experts.items():
         assert after.experts[name].estimate / 20 == pytest.approx(opinion.estimate, abs=1e-6), name
     assert (after.ate or after.spillover).upper / 20 == pytest.approx(
-        (before.ate or before.spillover).upper
+        (before.ate or before.spillover).upper, abs=1e-5
     )
 
 

@@ -1,6 +1,7 @@
 from dataclasses import replace
 
 import numpy as np
+import pandas as pd
 import pytest
 from scipy.special import expit
 
@@ -51,6 +52,25 @@ def test_a_level_of_text_can_be_a_regime_unless_it_is_no_candidate():
     query = replace(REGIME, covariates=[*COVARIATES, "ward"])
     assert "slopes on x1 change where ward is 'east'" in analyze(table, query).summary()
     assert not analyze(table, replace(query, candidates=["x0", "x2"])).regime.changes
+
+
+def test_a_threshold_in_time_is_a_date():
+    days = pd.date_range("2020-01-01", periods=600)
+    table = regimes(lambda t, noise: noise + 4 * (days > "2020-09-15") * t.x1).assign(day=days)
+    summary = analyze(table, replace(REGIME, covariates=[*COVARIATES, "day"])).summary()
+    assert "where day passes 2020-09-1" in summary
+
+
+def test_the_decoder_places_a_split_however_a_short_table_is_presented():
+    table = regimes(lambda t, noise: 3 * (t.x1 > 0.2) * t.x2 + 0.6 * noise, 120)
+    changed = table.assign(x1=5 - 2 * table.x1, y=-3 * table.y).sample(frac=1, random_state=0)
+    first, second = (
+        analyze(table, REGIME),
+        analyze(changed, replace(REGIME, covariates=COVARIATES[::-1])),
+    )
+    assert first.regime.variable == "x1" and not first.reductions
+    assert second.regime.threshold == pytest.approx(5 - 2 * first.regime.threshold)
+    assert second.diagnostics["evidence"] == pytest.approx(first.diagnostics["evidence"], abs=1e-4)
 
 
 def test_too_little_to_cut_is_refused():

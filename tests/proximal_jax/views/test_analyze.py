@@ -50,7 +50,9 @@ def ask(tmp_path, capsys):
 def test_files_give_pythons_answer(ask, text, query, field):
     code, found = ask(text)
     assert code == 0
-    assert found[field] == pytest.approx(analyze(TABLE, query, ADJUSTED).to_dict()[field])
+    expected = analyze(TABLE, query, ADJUSTED).to_dict()[field]
+    expected.pop("router", None)
+    assert {name: found[field][name] for name in expected} == pytest.approx(expected)
 
 
 def test_a_proximal_query_runs_from_a_file_too(ask):

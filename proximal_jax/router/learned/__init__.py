@@ -1,0 +1,1 @@
+"""The trained router: what it reads, its network, and its calibrated answer."""
