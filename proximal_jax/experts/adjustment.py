@@ -5,14 +5,14 @@ from functools import cached_property
 from typing import Self
 
 import numpy as np
-from jaxtyping import Bool, Float
+from jaxtyping import Bool
 from scipy.optimize import minimize
 from scipy.special import expit, logit
 
 from proximal_jax.experts.basis import Basis
 from proximal_jax.experts.interactions import Signal
 from proximal_jax.experts.search import choose_basis, linear_residuals
-from proximal_jax.experts.shrinkage import Design, chunks, fit_shrunk
+from proximal_jax.experts.shrinkage import Design, Shrunk, fit_shrunk
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
 from proximal_jax.study.study import Study
@@ -51,7 +51,7 @@ class Adjustment:
     propensity: Vector
     held_out_propensity: Vector
     """A linear score, as fitted without each row. It may lie outside [0, 1]."""
-    propensity_prior: Float[np.ndarray, " basis"]
+    propensity_fit: Shrunk
 
     @classmethod
     def fit(cls, study: Study) -> Self:
@@ -65,9 +65,7 @@ class Adjustment:
         fitted = features @ fit.coefficients[:, 0]
         held_out = arm - (arm - fitted) / (1 - design.leverage(fit.inverse))
         floor = _PROPENSITY_FLOOR * min(share, 1 - share)
-        return cls(
-            study, rows, basis, features, np.clip(fitted, floor, 1 - floor), held_out, fit.prior
-        )
+        return cls(study, rows, basis, features, np.clip(fitted, floor, 1 - floor), held_out, fit)
 
     @property
     def sampling(self) -> Sampling:
@@ -84,23 +82,17 @@ class Adjustment:
         share = float(sampling.mean(arm))
         weights = sampling.weights * training * self.effective_rows / len(arm)
         # Near the mean, a slope in the chance is one in the logit times the treatment's variance.
-        penalty = share * (1 - share) / self.propensity_prior
+        variance = share * (1 - share)
+        penalty = variance / self.propensity_fit.prior
+        # The linear fit's curvature is nearly this one's, so in its coordinates few steps suffice.
+        factor = self.propensity_fit.factor / np.sqrt(variance)
 
-        def loss(coefficients: Vector) -> tuple[float, Vector]:
-            logits = logit(share) + features @ coefficients
-            value = (
-                weights @ (np.logaddexp(0, logits) - arm * logits) + penalty @ coefficients**2 / 2
-            )
-            return value, weights * (expit(logits) - arm) @ features + penalty * coefficients
+        def loss(whitened: Vector) -> tuple[float, Vector]:
+            slopes = whitened @ factor
+            logits = logit(share) + features @ slopes
+            value = weights @ (np.logaddexp(0, logits) - arm * logits) + penalty @ slopes**2 / 2
+            return value, factor @ (weights * (expit(logits) - arm) @ features + penalty * slopes)
 
-        def hessian(coefficients: Vector) -> Matrix:
-            chance = expit(logit(share) + features @ coefficients)
-            curvature = weights * chance * (1 - chance)
-            parts = (
-                features[rows].T * curvature[rows] @ features[rows] for rows in chunks(len(arm))
-            )
-            return sum(parts, np.diag(penalty))
-
-        # Where an arm is rare, plain Newton steps overshoot and never return.
-        found = minimize(loss, np.zeros(len(penalty)), method="trust-exact", jac=True, hess=hessian)
-        return expit(logit(share) + features @ found.x)
+        exact = {"ftol": 0, "gtol": 1e-6}
+        found = minimize(loss, np.zeros(len(penalty)), method="L-BFGS-B", jac=True, options=exact)
+        return expit(logit(share) + features @ (found.x @ factor))

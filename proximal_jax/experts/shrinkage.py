@@ -10,10 +10,10 @@ from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 from functools import cached_property
 from operator import attrgetter
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from scipy.linalg import lapack
 from scipy.special import exprel
 
@@ -69,11 +69,21 @@ def chunks(n_rows: int) -> Iterator[slice]:
     return (slice(start, start + _CHUNK_ROWS) for start in range(0, n_rows, _CHUNK_ROWS))
 
 
+class Sums(NamedTuple):
+    """All that a fit needs of the rows."""
+
+    gram: Matrix
+    cross: Matrix
+    squares: Float[np.ndarray, " targets"]
+    effective_rows: float
+
+
 @dataclass(frozen=True)
 class Design:
     """Regressors that are built a chunk of rows at a time, so that memory stays small."""
 
-    at: Callable[[slice], Matrix]
+    at: Callable[[Any], Matrix]
+    """The regressors at a slice of the rows, or at their positions."""
     sampling: Sampling
     effective_rows: float
 
@@ -96,11 +106,20 @@ class Design:
         scaled = (part * root[rows] for rows, part in self._parts())
         return np.asarray(sum(part.T @ part for part in scaled))
 
+    def among(self, rows: Int[np.ndarray, " kept"]) -> "Design":
+        """Only some rows, each with the weight that it has here."""
+        sampling = Sampling(self.sampling.weights[rows], self.sampling.clusters[rows])
+        share = len(rows) / len(self.sampling.weights)
+        return Design(lambda part: self.at(rows[part]), sampling, share * self.effective_rows)
+
     def products(self, targets: Matrix) -> tuple[Matrix, Float[np.ndarray, " targets"]]:
         """With each regressor, and with themselves."""
         weighted = targets * self._weights[:, None]
         cross = sum(part.T @ weighted[rows] for rows, part in self._parts())
         return np.asarray(cross), np.einsum("ij,ij->j", weighted, targets)
+
+    def sums(self, targets: Matrix) -> Sums:
+        return Sums(self.gram, *self.products(targets), self.effective_rows)
 
     def weighted_sum(self, factors: Vector) -> Float[np.ndarray, " regressors"]:
         factors = factors * self.sampling.weights
@@ -131,11 +150,15 @@ class Design:
 @dataclass(frozen=True)
 class Shrunk:
     coefficients: Float[np.ndarray, "coefficients targets"]
-    inverse: Float[np.ndarray, "coefficients coefficients"]
-    """The posterior covariance, over the noise variance."""
+    factor: Float[np.ndarray, "coefficients coefficients"]
     prior: Float[np.ndarray, " coefficients"]
     """The prior variances, over the noise variance."""
     noise: Float[np.ndarray, " targets"]
+
+    @cached_property
+    def inverse(self) -> Float[np.ndarray, "coefficients coefficients"]:
+        """The posterior covariance, over the noise variance."""
+        return self.factor.T @ self.factor
 
 
 def _inverse_factor(gram: Matrix, prior: np.ndarray) -> Matrix:
@@ -144,34 +167,42 @@ def _inverse_factor(gram: Matrix, prior: np.ndarray) -> Matrix:
     return lapack.dtrtri(np.linalg.cholesky(precision), lower=True)[0]
 
 
-def fit_shrunk(design: Design, targets: Matrix, blocks: list[Block]) -> Shrunk:
+def solve(sums: Sums, prior: np.ndarray) -> Shrunk:
+    gram, cross, squares, rows = sums
+    factor = _inverse_factor(gram, prior)
+    rotated = factor @ cross
+    noise = np.maximum(squares - np.sum(rotated**2, axis=0), 1e-9 * squares + 1e-30)
+    return Shrunk(factor.T @ rotated, factor, prior, noise / rows)
+
+
+def tune(sums: Sums, blocks: list[Block]) -> Shrunk:
     """Newton steps on MacKay's approximation of the evidence, with one prior for all targets."""
-    (cross, squares), count = design.products(targets), targets.shape[1]
+    count = len(sums.squares)
     owner = np.repeat(np.arange(len(blocks)), [block.size for block in blocks])
     typical, related, logs = typical_prior(blocks), _relatedness(blocks), np.zeros(len(blocks))
     for _ in range(_ITERATIONS):
         prior = typical * np.exp(logs[owner])
-        factor = _inverse_factor(design.gram, prior)
-        rotated = factor @ cross
-        coefficients = factor.T @ rotated
-        noise = np.maximum(squares - np.sum(rotated**2, axis=0), 1e-9 * squares + 1e-30)
-        noise /= design.effective_rows
+        fit = solve(sums, prior)
 
-        determined = np.maximum(1 - np.einsum("ij,ij->j", factor, factor) / prior, 0)
+        determined = np.maximum(1 - np.einsum("ij,ij->j", fit.factor, fit.factor) / prior, 0)
         expected = np.bincount(owner, count * determined, len(blocks)) / 2 + 1e-12
-        found = np.bincount(owner, np.sum(coefficients**2 / noise, axis=1) / prior, len(blocks)) / 2
+        found = (
+            np.bincount(owner, np.sum(fit.coefficients**2 / fit.noise, axis=1) / prior, len(blocks))
+            / 2
+        )
         # The logarithmic mean makes the step exact where the data outweigh the prior.
         curvature = expected * exprel(np.log(found / expected + 1e-3))
         goal = logs + (found - expected) / curvature
         logs = related @ np.linalg.solve(related + np.diag(1 / curvature), goal)
-    return Shrunk(coefficients, factor.T @ factor, prior, noise)
+    return fit
+
+
+def fit_shrunk(design: Design, targets: Matrix, blocks: list[Block]) -> Shrunk:
+    return tune(design.sums(targets), blocks)
 
 
 def fit_fixed(design: Design, targets: Matrix, prior: np.ndarray) -> Shrunk:
-    (cross, squares), factor = design.products(targets), _inverse_factor(design.gram, prior)
-    rotated = factor @ cross
-    noise = np.maximum(squares - np.sum(rotated**2, axis=0), 1e-9 * squares + 1e-30)
-    return Shrunk(factor.T @ rotated, factor.T @ factor, prior, noise / design.effective_rows)
+    return solve(design.sums(targets), prior)
 
 
 def loosened(design: Design, fit: Shrunk, factors: np.ndarray) -> tuple[np.ndarray, Matrix]:

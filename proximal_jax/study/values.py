@@ -3,6 +3,7 @@
 import re
 import unicodedata
 from datetime import datetime, time
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -63,9 +64,10 @@ def is_declared(column: pd.Series) -> bool:
 
 def labels(column: pd.Series, *, literal: bool = False) -> np.ndarray:
     codes, distinct = pd.factorize(column, use_na_sentinel=False)
-    return np.array([label_of(value, literal=literal) for value in distinct.tolist()], object)[
-        codes
-    ]
+    # A network's identifiers are many, and mostly whole numbers, which have one spelling.
+    is_whole = column.dtype.kind in "iu" and not column.hasnans
+    spell = str if is_whole else partial(label_of, literal=literal)
+    return np.array([*map(spell, distinct.tolist())], object)[codes]
 
 
 def is_absent(column: pd.Series) -> Bool[np.ndarray, " rows"]:

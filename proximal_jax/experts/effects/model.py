@@ -1,6 +1,7 @@
 """Outcome models in which one coefficient is the average effect, and estimates built on them."""
 
-from collections.abc import Callable
+import operator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass, replace
 from functools import cached_property
 from typing import NamedTuple
@@ -12,9 +13,10 @@ from proximal_jax.experts.shrinkage import (
     Block,
     Design,
     Shrunk,
-    fit_fixed,
-    fit_shrunk,
+    Sums,
     robust_covariance,
+    solve,
+    tune,
 )
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Sampling, Vector
@@ -45,10 +47,12 @@ class Scores(NamedTuple):
         return Estimate(float(effect), float(np.sqrt(variance)), float(misfit))
 
 
-def only(design: Design, rows: Mask) -> Design:
-    """The same design, with no weight on the other rows."""
-    weights = design.sampling.weights * rows
-    return replace(design, sampling=replace(design.sampling, weights=weights))
+class Fold(NamedTuple):
+    is_held: Mask
+    design: Design
+    """Of the held rows."""
+    fit: Shrunk
+    """To all the others."""
 
 
 @dataclass(frozen=True)
@@ -72,8 +76,11 @@ class OutcomeModel:
 
     @cached_property
     def design(self) -> Design:
+        # A fold may lack a rare control. Its fit then depends on the origin, unless that is fixed.
+        centred = self.focus - self.focus.mean()
+
         def at(rows: slice) -> Matrix:
-            focus, extra = self.focus[rows], [self.shrunk(rows)] if self.shrunk else []
+            focus, extra = centred[rows], [self.shrunk(rows)] if self.shrunk else []
             return np.column_stack([focus, np.ones(len(focus)), self.controls[rows], *extra])
 
         return Design(at, self.sampling, self.effective_rows)
@@ -84,18 +91,23 @@ class OutcomeModel:
         free, prior = slice(self._n_free), np.full(self._n_free, _FREE)
         if not self.blocks:
             return prior
-        gram, cross = self.design.gram, self.design.products(self.outcome[:, None])[0]
+        gram, cross, _, rows = self._sums
         slopes = np.linalg.solve(
             gram[free, free] + np.diag(1 / prior), np.hstack([gram[free, free.stop :], cross[free]])
         )
         leaving = np.vstack([-slopes, np.eye(len(gram) - free.stop, slopes.shape[1])])
-        rest = replace(self.design, at=lambda rows: self.design.at(rows) @ leaving[:, :-1])
-        target = self.outcome + self.design @ leaving[:, -1]
-        return np.append(prior, fit_shrunk(rest, target[:, None], [*self.blocks]).prior)
+        rest, target = leaving[:, :-1], self.outcome + self.design @ leaving[:, -1]
+        cross, squares = self.design.products(target[:, None])
+        left = Sums(rest.T @ gram @ rest, rest.T @ cross, squares, rows)
+        return np.append(prior, tune(left, [*self.blocks]).prior)
+
+    @cached_property
+    def _sums(self) -> Sums:
+        return self.design.sums(self.outcome[:, None])
 
     @cached_property
     def fit(self) -> Shrunk:
-        return fit_fixed(self.design, self.outcome[:, None], self.prior)
+        return solve(self._sums, self.prior)
 
     def estimate(self) -> Estimate:
         """G-computation. Its error allows for the bias of shrinking, and for dependent rows."""
@@ -106,17 +118,23 @@ class OutcomeModel:
             float(self.fit.coefficients[0, 0]), float(np.sqrt(variance[0, 0])), float(misfit)
         )
 
-    def debiased(
-        self, representer: Callable[[Mask], Vector], effects: Callable[[np.ndarray], Vector]
-    ) -> Scores:
-        """Cross-fitted AIPW. Given the training rows, `representer` weighs each row's residual."""
+    def _folds(self) -> Iterator[Fold]:
+        """Each fit's sums are the table's less the fold's, so all folds cost one pass."""
         folds = self.sampling.folds(FOLDS)
-        scores, residuals = np.zeros((2, len(folds)))
         for fold in np.unique(folds):
-            held = folds == fold
-            fit = fit_fixed(only(self.design, ~held), self.outcome[:, None], self.prior)
-            residuals[held] = (self.outcome - self.design @ fit.coefficients[:, 0])[held]
-            scores[held] = (effects(fit.coefficients[:, 0]) + representer(~held) * residuals)[held]
+            part = self.design.among(np.flatnonzero(is_held := folds == fold))
+            rest = Sums(*map(operator.sub, self._sums, part.sums(self.outcome[is_held, None])))
+            yield Fold(is_held, part, solve(rest, self.prior))
+
+    def debiased(
+        self, representer: Callable[[Fold], Vector], effects: Callable[[np.ndarray], Vector]
+    ) -> Scores:
+        """Cross-fitted AIPW. `representer` weighs the residual of each held row."""
+        scores, residuals = np.zeros((2, len(self.outcome)))
+        for fold in self._folds():
+            held, slopes = fold.is_held, fold.fit.coefficients[:, 0]
+            residuals[held] = self.outcome[held] - fold.design @ slopes
+            scores[held] = (effects(slopes) * held)[held] + representer(fold) * residuals[held]
         return Scores(scores, residuals, self.sampling)
 
     def null(self) -> Estimate:

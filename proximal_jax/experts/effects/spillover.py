@@ -8,10 +8,10 @@ from jaxtyping import Float
 from scipy.special import logsumexp, softmax
 
 from proximal_jax.experts.basis import Basis
-from proximal_jax.experts.effects.model import Estimate, Mask, OutcomeModel, only
+from proximal_jax.experts.effects.model import Estimate, Fold, Mask, OutcomeModel
 from proximal_jax.experts.interactions import Signal
 from proximal_jax.experts.search import choose_basis, linear_residuals
-from proximal_jax.experts.shrinkage import Block, fit_fixed
+from proximal_jax.experts.shrinkage import Block
 from proximal_jax.study.coding import Matrix
 from proximal_jax.study.sampling import Vector
 from proximal_jax.study.spillover import SpilloverStudy
@@ -113,10 +113,9 @@ def _flexible(
     return replace(linear, shrunk=shrunk, blocks=blocks)
 
 
-def _representer(model: OutcomeModel, training: Mask) -> Vector:
-    """The weights by which the model, fitted to the training rows, estimates the effect."""
-    fit = fit_fixed(only(model.design, training), model.outcome[:, None], model.prior)
-    return model.design @ fit.inverse[:, 0] * model.effective_rows * training.mean()
+def _representer(fold: Fold, rows: float) -> Vector:
+    """The weights by which the model, fitted without the fold, estimates the effect."""
+    return fold.design @ fold.fit.inverse[:, 0] * (rows - fold.design.effective_rows)
 
 
 def consult(study: SpilloverStudy, *, randomised: bool) -> dict[str, Estimate]:
@@ -144,7 +143,7 @@ def consult(study: SpilloverStudy, *, randomised: bool) -> dict[str, Estimate]:
         "interaction": interaction.estimate(),
         "spline": flexible.estimate(),
         "aipw": flexible.debiased(
-            lambda held: _representer(flexible, held), lambda fit: fit[0]
+            lambda fold: _representer(fold, rows), lambda fit: fit[0]
         ).average(),
         "piecewise": _one_of(linear, lambda at: _hinges(at, knots)),
         "threshold": _one_of(linear, lambda at: _steps(at, knots)),

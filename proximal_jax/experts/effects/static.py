@@ -15,13 +15,13 @@ _PROPENSITY_FLOOR = 0.02
 """As a share of the arm's."""
 
 
-def _inverse_propensity(adjustment: Adjustment, training: Mask) -> Vector:
-    """Signed weights, which average one in each arm."""
+def _inverse_propensity(adjustment: Adjustment, is_held: Mask) -> Vector:
+    """Signed weights of the held rows. Over all rows, they average one in each arm."""
     arm, sampling = adjustment.study.treatment, adjustment.sampling
-    share, chance = sampling.mean(arm), adjustment.logistic_propensity(training)
+    share, chance = sampling.mean(arm), adjustment.logistic_propensity(~is_held)
     treated = arm / np.maximum(chance, _PROPENSITY_FLOOR * share)
     untreated = ~arm / np.maximum(1 - chance, _PROPENSITY_FLOOR * (1 - share))
-    return treated / sampling.mean(treated) - untreated / sampling.mean(untreated)
+    return (treated / sampling.mean(treated) - untreated / sampling.mean(untreated))[is_held]
 
 
 def _with_spread(model: OutcomeModel, effects: Vector) -> Estimate:
@@ -54,7 +54,7 @@ def consult(adjustment: Adjustment, *, randomised: bool) -> dict[str, Estimate]:
             coefficients[0] + features[:, 1 : 1 + count] @ coefficients[len(coefficients) - count :]
         )
 
-    scores = spline.debiased(lambda rows: _inverse_propensity(adjustment, rows), effects)
+    scores = spline.debiased(lambda fold: _inverse_propensity(adjustment, fold.is_held), effects)
     found = {
         "linear": linear.estimate(),
         "interaction": _with_spread(
