@@ -1,4 +1,4 @@
-"""Write the stored results of `experiments.evaluate` into the package, for the app's atlas."""
+"""Write the stored results of the evaluations into the package, for the app's atlas."""
 
 from collections.abc import Iterator
 from pathlib import Path
@@ -18,6 +18,14 @@ _BENCHMARKS = {
     "d4": "Proximal: proxy information (D.4)",
     "published": "Proximal: published simulations",
 }
+_ROUNDS = {
+    "confirmatory-methods": "Static and spillover: six cells of 64 to 128 units",
+    "unfamiliar-cells": "Static and spillover: broader and held-out families",
+    "appliances-methods": "Static: appliances",
+    "regimes-structure": "Regimes: 64 to 128 units",
+}
+_COLUMNS = ["benchmark", "setting", "method", "metric", "value"]
+Record = tuple[str, str, str, str, float]
 _UNPOOLED = ("d4", "published")
 """Their cells differ in scale, and their true effects need not vary."""
 
@@ -49,7 +57,7 @@ def _settings(design: str, scores: pd.DataFrame) -> Iterator[tuple[str, pd.DataF
             yield f"{size:,} rows, {cell}", lines
 
 
-def _records(results: Path) -> Iterator[tuple[str, str, str, str, float]]:
+def _proximal_records(results: Path) -> Iterator[Record]:
     for design, benchmark in _BENCHMARKS.items():
         scores = pd.read_csv(results / design / "scores.csv", dtype={"source": str}).fillna(
             {"source": ""}
@@ -60,18 +68,45 @@ def _records(results: Path) -> Iterator[tuple[str, str, str, str, float]]:
                     yield benchmark, setting, method, metric, value
 
 
-def export(results: Path, output: Path = ATLAS / "proximal.csv") -> None:
+def _router_records(results: Path) -> Iterator[Record]:
+    for name, benchmark in _ROUNDS.items():
+        # A method is called "null".
+        table = pd.read_csv(
+            results / f"{name}.csv", index_col=0, keep_default_na=False, na_values=""
+        )
+        for (row, column), value in table.stack().dropna().items():
+            if name.endswith("structure"):
+                yield benchmark, row, column, "Right variable, or rightly none", value
+            elif name.endswith("methods"):
+                yield benchmark, "All cells", row, column.replace("Coverage", "90% coverage"), value
+            elif column.endswith("MAE"):
+                yield (
+                    benchmark,
+                    row,
+                    "analyze" if column == "MAE" else "Flexible expert",
+                    "MAE",
+                    value,
+                )
+
+
+def export(proximal: Path | None = None, router: Path | None = None, output: Path = ATLAS) -> None:
     """Summarise results that are stored already. Nothing is fitted.
 
     Args:
-        results: Holds the locked seeds' results folder of d2, d2_long, held_out, d4 and published.
-        output: The file to write. By default, the package's own.
+        proximal: Holds `evaluate`'s locked results for d2, d2_long, held_out, d4 and published.
+        router: The folder in which `evaluate_router` kept the test stream's tables.
+        output: The folder to write in. By default, the package's own.
     """
-    columns = ["benchmark", "setting", "method", "metric", "value"]
-    atlas = pd.DataFrame(_records(results), columns=columns)
-    output.parent.mkdir(parents=True, exist_ok=True)
-    write_atomically(output, atlas.to_csv(index=False, float_format="%.6g").encode())
-    print(f"{len(atlas):,} figures are in {output}.")
+    if not (proximal or router):
+        raise ValueError("Give --proximal, --router or both.")
+    output.mkdir(parents=True, exist_ok=True)
+    readers = {"proximal": (proximal, _proximal_records), "router": (router, _router_records)}
+    for name, (results, read) in readers.items():
+        if results:
+            atlas = pd.DataFrame(read(results), columns=_COLUMNS)
+            content = atlas.to_csv(index=False, float_format="%.6g").encode()
+            write_atomically(output / f"{name}.csv", content)
+            print(f"{len(atlas):,} {name} figures are in {output}.")
 
 
 if __name__ == "__main__":

@@ -67,6 +67,10 @@ class Example(NamedTuple):
     labels: Labels
 
 
+def mechanism_of(scenario: str) -> int:
+    return MECHANISMS.index(next((n for n, x in _MECHANISMS.items() if scenario in x), "other"))
+
+
 def effect_example(hearing: Hearing, effect: float) -> Example:
     labels = Labels(
         hearing.sign * effect / hearing.unit,
@@ -149,5 +153,4 @@ def make_example(
             brief, labels = effect_example(hear(table, query, declared), float(truth.effect))
         except Refusal:
             return None
-    mechanism = next((name for name, x in _MECHANISMS.items() if scenario in x), "other")
-    return Example(brief, labels._replace(mechanism=MECHANISMS.index(mechanism)))
+    return Example(brief, labels._replace(mechanism=mechanism_of(scenario)))

@@ -56,7 +56,7 @@ def fit_policies(router: Router, tuning: Example) -> Callable[[Example], pd.Data
 
     def score(bank: Example) -> pd.DataFrame:
         (brief, labels), own = bank, expert_errors(bank)
-        verdict, is_heard = verdicts(router, brief), brief.opinions.is_suitable.any(axis=0)
+        verdict, heard = verdicts(router, brief), np.nonzero(brief.opinions.is_suitable)[1]
         weights = {
             COMPILED: verdict.weights,
             "Router, top expert": aggregators.one_hot(verdict.weights.argmax(axis=1)),
@@ -66,7 +66,7 @@ def fit_policies(router: Router, tuning: Example) -> Callable[[Example], pd.Data
             ROUTER: (verdict.estimate - labels.effect) * labels.unit,
             **{name: np.sum(x * own, axis=1) for name, x in weights.items()},
             INCUMBENT: (labels.incumbent - labels.effect) * labels.unit,
-            **{name: own[:, j] for j, name in enumerate(EXPERTS) if is_heard[j]},
+            **{EXPERTS[j]: own[:, j] for j in np.unique(heard)},
         }
         return pd.DataFrame(found).abs()
 

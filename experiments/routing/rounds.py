@@ -13,7 +13,7 @@ from scipy.stats import bootstrap
 from experiments.designs.appliances import appliance_cases
 from experiments.routing.banks import Cell, joined, open_banks
 from experiments.routing.conformal import conformal_quantile
-from experiments.routing.examples import Example
+from experiments.routing.examples import Example, mechanism_of
 from experiments.routing.invariance import shifts
 from experiments.routing.policies import fit_policies, verdicts
 from experiments.routing.protocol import Protocol
@@ -103,7 +103,7 @@ class Rounds:
             "cells": _by_row({name: describe_trials(x) for name, x in tests.items()}),
         }
 
-    def _pathways(self, example: Example) -> dict[str, float]:
+    def _pathways(self, scenario: str, example: Example) -> dict[str, float]:
         brief, labels = example
         found, is_heard = verdicts(self.router, brief), brief.opinions.is_suitable
         errors = np.abs(brief.opinions.effects - labels.effect[:, None]).mean(axis=0)
@@ -112,7 +112,7 @@ class Rounds:
             "Weight of the cell's best expert": found.weights[:, best].mean(),
             "Gate": found.gate.mean(),
             "Correction": np.mean(np.abs(found.correction) * labels.unit),
-            "Right mechanism": np.mean(found.mechanisms.argmax(axis=1) == labels.mechanism),
+            "Right mechanism": np.mean(found.mechanisms.argmax(axis=1) == mechanism_of(scenario)),
             "Top particle's score": np.exp(found.particles.log_scores).max(axis=1).mean(),
             "Error over spread": np.sqrt(
                 np.mean(((found.estimate - labels.effect) / found.spread) ** 2)
@@ -124,7 +124,7 @@ class Rounds:
             {s: self._try(bank, s, compare=True) for s in self.protocol.scenarios["answerable"]}
             for bank in ("confirmatory", "calibration")
         )
-        pathways = _by_row({name: self._pathways(x.examples) for name, x in tests.items()})
+        pathways = _by_row({name: self._pathways(name, x.examples) for name, x in tests.items()})
         return self._ranking(tests, calibrating) | {"pathways": pathways}
 
     def regimes(self) -> Tables:

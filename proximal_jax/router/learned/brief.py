@@ -94,11 +94,12 @@ def _padded(array: np.ndarray, *shape: int) -> np.ndarray:
 
 def sample_cells(columns: Mapping[str, Matrix], neighbours: csr_array | None = None) -> Cells:
     """The first columns, by role, and rows in an order of which every prefix is an even sample."""
-    table = np.column_stack([*columns.values()])[:, :COLUMNS]
+    # The network reads signs, so a zero must not depend on rounding error.
+    table = np.column_stack([*columns.values()])[:, :COLUMNS].round(7)
     roles = [ROLES.index(role) for role, x in columns.items() for _ in np.atleast_2d(x.T)]
     rows = np.argsort(np.arange(len(table)) * _GOLDEN % 1)[:ROWS]
     links = np.zeros((0, 0)) if neighbours is None else neighbours[rows][:, rows].toarray()
-    levels = np.array([len(np.unique(x[~np.isnan(x)].round(9))) for x in table.T])
+    levels = np.array([len(np.unique(x[~np.isnan(x)])) for x in table.T])
     return Cells(
         _padded(table[rows].astype(np.float32), ROWS, COLUMNS),
         _padded(np.array(roles[:COLUMNS], np.int32), COLUMNS),
