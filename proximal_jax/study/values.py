@@ -19,6 +19,12 @@ _MISSING = ("", "na", "n/a", "n.a", "#n/a", "<na>", "nan", "null")
 _MISSING_AMONG_NUMBERS = ("", "-", "--", "\u2013", "\u2014", "?", "missing", "unknown", "nat")
 _AMOUNT = r"[-+<>(]? ?[$€£]? ?\d[\d.,' ]*[%$€£]?\)?"
 _IDENTIFIER = re.compile(r"(?i:(?:^|[\W_])id)$|[a-z]I[dD]$")
+_ORDERINGS = re.compile(
+    r"(?:year|yr|quarter|month|week|day|hour|minute|second|date|time|timestamp|period|wave|trend"
+    r"|age|rank|ranking)s?|t"
+)
+_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_RAISED = re.compile(r"(?<=[0-9.])(?=[\u00b2\u00b3\u00b9\u2070\u2074-\u2079])")
 _INVISIBLE = dict.fromkeys([0x200B, 0xFEFF])
 FEW_LEVELS = 10
 _SURE_REPEATS = 20
@@ -35,6 +41,7 @@ def first_where(column: pd.Series, where: Any) -> str:
 def tidy(text: str) -> str:
     """Text that looks the same is the same: accents are composed, and spaces are single."""
     if not text.isascii():
+        text = _RAISED.sub("^", text)  # Or a power, or a footnote's mark, would become a digit.
         text = unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
     return " ".join(text.split())
 
@@ -140,6 +147,8 @@ def is_text(column: pd.Series) -> bool:
     values, is_word = _parse(column)
     words = pd.Series(labels(column[is_word]), dtype=object)
     is_amount, found = words.str.fullmatch(_AMOUNT).astype(bool), values[~np.isnan(values)]
+    if not len(found) and is_amount.any() and words.nunique() <= FEW_LEVELS:
+        is_amount &= ~words.str.match("[<>]").astype(bool)  # Bands, such as <18, 18-65 and >65.
     n_distinct = len(np.unique(found)) + words[is_amount].nunique()
     # One word may fill most rows of a measurement, as 'not tested' does.
     is_measured = n_distinct > max(FEW_LEVELS, words[~is_amount].nunique())
@@ -154,9 +163,15 @@ def is_named_as_identifier(name: Any) -> bool:
     return _IDENTIFIER.search(str(name)) is not None
 
 
+def _is_named_as_ordering(name: Any) -> bool:
+    """As a time, an age or a rank, which may well have one row for each value."""
+    words = map(str.lower, _WORD.findall(str(name)))
+    return any(map(_ORDERINGS.fullmatch, words)) and not is_named_as_identifier(name)
+
+
 def refuse_identifier(column: pd.Series, role: str) -> None:
     """Whole numbers that never repeat, where measured ones would have, were handed out."""
-    if column.dtype.kind in "bmM" or is_declared(column):
+    if column.dtype.kind in "bmM" or is_declared(column) or _is_named_as_ordering(column.name):
         return
     found = _parse(column)[0]
     if len(found) <= FEW_LEVELS or not np.isfinite(found).all() or (found != found.round()).any():
@@ -168,7 +183,8 @@ def refuse_identifier(column: pd.Series, role: str) -> None:
         raise ValueError(
             f"Column {column.name!r} ({role}) has a different whole number in each of its "
             f"{len(found):,} rows, so it looks like an identifier. Leave it out. If it is a time "
-            "or a rank that you mean to use, divide it by its largest value."
+            "or a rank that you mean to use, put 'time' or 'rank' in its name, or divide it by "
+            "its largest value."
         )
 
 

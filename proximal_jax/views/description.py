@@ -82,6 +82,14 @@ def is_blended(router: dict[str, Any]) -> bool:
     return "compiled" in router and not router["is_mismatched"]
 
 
+def correction(result: dict[str, Any]) -> str | None:
+    """The router's, unless it is under a hundredth of the interval's width."""
+    size = result["diagnostics"]["router"]["correction"]
+    effect = next(result[key] for key in EFFECTS if result[key])
+    width = 0 if None in (effect["lower"], effect["upper"]) else effect["upper"] - effect["lower"]
+    return number(size) if size and abs(size) >= width / 100 else None
+
+
 def column(result: dict[str, Any], role: str) -> str:
     """A refusal can come before any column is read."""
     return ", ".join(result["columns"].get(role, ())) or f"the {role}"
@@ -169,14 +177,17 @@ def _proxy_checks(found: dict[str, Any]) -> Iterator[str]:
             yield f"{test}: {_p(found[name])}."
 
 
-def _router_checks(router: dict[str, Any]) -> Iterator[str]:
+def _router_checks(result: dict[str, Any]) -> Iterator[str]:
+    router = result["diagnostics"]["router"]
     test = f"Test that the table is like those the router learned from: {_p(router['mismatch_p'])}."
     yield test + " It is not, so the router had no say." * router["is_mismatched"]
     if is_blended(router):
-        yield (
-            f"The router's blend of the experts is {number(router['compiled'])}, and its neural "
-            f"correction {number(router['correction'])}, through a gate {router['gate']:.0%} open."
-        )
+        blend = f"The router's blend of the experts is {number(router['compiled'])}"
+        if size := correction(result):
+            gate = f"through a gate {router['gate']:.0%} open"
+            yield f"{blend}, and its neural correction {size}, {gate}."
+        else:
+            yield f"{blend}, with no correction."
 
 
 def _checks(result: dict[str, Any]) -> Iterator[str]:
@@ -194,7 +205,7 @@ def _checks(result: dict[str, Any]) -> Iterator[str]:
     if "association_p" in found:
         yield from _proxy_checks(found)
     if "router" in found:
-        yield from _router_checks(found["router"])
+        yield from _router_checks(result)
 
 
 def _experts(result: dict[str, Any]) -> Section:
@@ -213,19 +224,10 @@ def _experts(result: dict[str, Any]) -> Section:
 
 def _sections(result: dict[str, Any]) -> dict[str, Section]:
     erasing = result["diagnostics"].get("erasing_effects", {})
-    mechanisms = result["diagnostics"].get("router", {}).get("mechanisms", {})
     return {
         "cautions": Section("Cautions", result["cautions"]),
         "checks": Section("Checks", [*_checks(result)]),
         "experts": _experts(result),
-        "mechanisms": Section(
-            "The router's reading of the mechanism",
-            rows=[
-                (name.replace("_", " "), f"{mechanisms[name]:.0%}")
-                for name in sorted(mechanisms, key=mechanisms.get, reverse=True)
-            ],
-            header=("", "Probability"),
-        ),
         "sensitivity": Section(
             "Sensitivity: linear fits",
             rows=[(k, number(x["estimate"]), _bounds(x)) for k, x in result["sensitivity"].items()],

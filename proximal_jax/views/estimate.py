@@ -15,7 +15,7 @@ from proximal_jax.study.study import build_study
 from proximal_jax.views.findings import Findings, fit
 from proximal_jax.views.finish import finish
 from proximal_jax.views.outputs import check_outputs
-from proximal_jax.views.terminal import progress
+from proximal_jax.views.terminal import print_notice, progress
 
 _LISTS = ("treatment_proxies", "outcome_proxies", "covariates", "modifiers")
 
@@ -64,4 +64,6 @@ def run(arguments: Namespace) -> int:
     if arguments.effects and findings.model is not None:
         with progress("Writing each row's effect"):
             write_atomically(arguments.effects, findings.effects_csv())
+    elif arguments.effects and arguments.effects.exists():
+        print_notice("warning", f"Nothing was estimated: {arguments.effects} is an older file.")
     return finish(arguments, findings, inputs)

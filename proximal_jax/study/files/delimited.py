@@ -48,6 +48,12 @@ def _layout(lines: list[str], separator: str, names: Sequence[str]) -> tuple[tup
     return merit, _Layout(separator, ends[index], rows[index])
 
 
+def _holds_rows(cell: str, layout: _Layout) -> bool:
+    """Two stray quotation marks in a column make one cell of all the lines between them."""
+    per_line, n_breaks = len(layout.header) - 1, cell.count("\n")
+    return per_line > 1 and n_breaks > 0 and cell.count(layout.separator) == per_line * n_breaks
+
+
 def _scan(
     path: Path, layout: _Layout, n_columns: int, most_rows: int
 ) -> tuple[pd.Index, list[int]]:
@@ -56,11 +62,18 @@ def _scan(
     lines, blanks, enough = array("q"), [], limits.rows_allowed(n_columns, most_rows)
     with _open(path, layout.lines_above_data) as file:
         records = csv.reader(file, delimiter=layout.separator, skipinitialspace=True)
+        end = layout.lines_above_data
         for index, row in enumerate(records):
+            start, end = end + 1, layout.lines_above_data + records.line_num
+            if end > start and any(_holds_rows(cell, layout) for cell in row):
+                raise ValueError(
+                    f"Quotation marks join lines {start} to {end} of {path} into one row, though "
+                    "each looks like a row of its own. Remove the marks, or the line breaks."
+                )
             if not any(map(str.strip, row)):
                 blanks.append(index)
                 continue
-            lines.append(layout.lines_above_data + records.line_num)
+            lines.append(end)
             if len(row) != width and (len(row) < named or any(row[width:])):
                 raise ValueError(
                     f"Line {lines[-1]} of {path} has {len(row)} cells, and the header has "

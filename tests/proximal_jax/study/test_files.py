@@ -44,6 +44,7 @@ def test_files_as_people_save_them_give_the_clean_table(tmp_path, text, suffix):
         (b"dose,x,ward\n1,2,a\n1,b\n", "Line 3 .* has 2 cells"),
         (b"dose;ward\n1,5;a\n1.200;b\n2,5;c\n", "'1.200' at line 3, and numbers have both"),
         (b"dose,ward\n1,a\n1,5,b\n", "Line 3 .* has 3 cells"),
+        (b'dose,ward,note\n1,a,"\n2,b,x\n3,c,"\n4,d,y\n', "marks join lines 2 to 4"),
         (b"dose,dose,ward\n1,2,a\n", "several columns called 'dose'"),
         (b"doses,ward\n1,a\n", "Did you mean 'doses'"),
         ("dose,ward\n1,caf\xe9\n".encode("cp1252"), "not UTF-8"),
@@ -54,6 +55,13 @@ def test_an_ambiguous_or_broken_file_names_its_cause(tmp_path, content, message)
     (tmp_path / "table.csv").write_bytes(content)
     with pytest.raises(ValueError, match=message):
         read_table(tmp_path / "table.csv", ["dose", "ward"])
+
+
+@pytest.mark.parametrize("cell", ["10\u00b3", "12.5\u00b9"])
+def test_a_power_or_a_footnote_is_no_digit(tmp_path, cell):
+    (tmp_path / "table.csv").write_text(CLEAN.replace(",,", f",{cell},"), "utf-8")
+    with pytest.raises(ValueError, match=f"has '{cell}' at line 3"):
+        numbers(read_table(tmp_path / "table.csv").dose)
 
 
 def test_a_comma_in_a_text_column_is_no_decimal_mark(tmp_path):

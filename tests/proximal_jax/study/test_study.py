@@ -214,6 +214,22 @@ def test_measurements_that_never_repeat_are_no_identifier():
         )
 
 
+@pytest.mark.parametrize("name", ["year", "time_index", "ClassRank", "Age (days)", "t"])
+def test_a_time_or_a_rank_is_no_identifier(name):
+    table, roles = messy()
+    table[name] = table["day_id"] = table["triage"] = table.index + 1700
+    build_study(table, **roles | {"covariates": [name]})
+    for other in ("day_id", "triage"):
+        with pytest.raises(ValueError, match="like an identifier"):
+            build_study(table, **roles | {"covariates": [other]})
+
+
+def test_bands_are_categories():
+    table, roles = messy()
+    table["band"] = ["<18", "18-65", ">65"] * 100
+    build_study(table, **roles | {"covariates": ["band"]})
+
+
 def test_a_column_that_could_be_meant_another_way_gets_a_note():
     table, roles = messy()
     table = table.assign(site_id=table.index % 9, stage=["none", "none", "none", "1", "2"] * 60)

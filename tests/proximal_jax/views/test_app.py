@@ -99,7 +99,7 @@ def test_diagnostics_show_the_router(app, routed):
         ("Compiled", "1.25"),
         ("Gate", "40%"),
     }
-    assert "nonlinear" in words(view)
+    assert "nonlinear" in words(view) and view.caption[0].value.startswith("Exploratory")
 
 
 def test_the_atlas_opens_every_benchmark(app):

@@ -62,7 +62,16 @@ def test_every_medium_says_the_same(model, routed, tmp_path):
             phrases += [part.title, *part.items, *(cell for row in part.rows for cell in row)]
         for text in (report, Page(result._repr_html_()).text, " ".join(str(result).split())):
             assert [phrase for phrase in phrases if phrase not in text] == []
-    assert all(x in report for x in ("1.25", "-0.125", "40% open", "p = 0.620", "80%", "ab" * 32))
+    assert all(x in report for x in ("1.25", "-0.125", "40% open", "p = 0.620", "ab" * 32))
+
+
+def test_a_negligible_correction_and_the_mechanisms_go_unsaid(routed, tmp_path):
+    router = routed.diagnostics["router"] | {"correction": 4.35e-05}
+    result = replace(routed, diagnostics={"router": router})
+    write_report(tmp_path / "report.html", result)
+    report = (tmp_path / "report.html").read_text("utf-8")
+    for text in (report, result._repr_html_(), " ".join(str(result).split())):
+        assert "with no correction" in text and "reading of the mechanism" not in text
 
 
 def test_a_router_that_stepped_aside_shows_no_blend(routed):
@@ -89,7 +98,7 @@ def test_analyze_reports_answers_and_refusals(cases, capsys, table, query, code,
         assert json.loads(out) and "Writing the report" in progress
 
 
-def test_estimate_reports_a_refusal_and_writes_no_effects(cases):
+def test_estimate_reports_a_refusal_and_writes_no_effects(cases, capsys):
     command = [
         "estimate",
         "misfiled.csv",
@@ -106,6 +115,9 @@ def test_estimate_reports_a_refusal_and_writes_no_effects(cases):
         "--effects",
     ]
     assert main([*command, "out.html"]) == 2
+    Path("older.csv").touch()
+    assert main([*command, "older.csv"]) == 3
+    assert "older.csv is an older file" in capsys.readouterr().err
     assert main([*command, "effects.csv"]) == 3
     assert "No answer: unsupported" in Path("out.html").read_text("utf-8")
     assert not Path("effects.csv").exists()
