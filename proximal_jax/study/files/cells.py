@@ -88,5 +88,8 @@ def typed(table: pd.DataFrame, *, expects_commas: bool = False) -> pd.DataFrame:
     written = {name: _written_numbers(x) for name, x in table.items() if _is_text(x)}
     if written:
         _check_marks(pd.concat(written), expects_commas)
+    if not expects_commas:  # One column's decimal commas then prove nothing of another's.
+        for name, cells in written.items():
+            _check_marks(pd.concat({name: cells}), expects_commas)
     columns = {n: _typed(x, written[n]) if n in written else x for n, x in table.items()}
     return pd.DataFrame(columns, table.index, copy=False)

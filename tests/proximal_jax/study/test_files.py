@@ -95,3 +95,9 @@ def test_thousands_are_read_where_the_column_proves_them(tmp_path, cells):
 def test_blank_rows_keep_line_numbers_and_long_identifiers(tmp_path):
     (tmp_path / "table.csv").write_text(f"id,x\n\n{2**60},1\n,\n{2**60 + 1},2\n")
     assert read_table(tmp_path / "table.csv").id.to_dict() == {3: 2**60, 5: 2**60 + 1}
+
+
+def test_another_columns_commas_do_not_settle_thousands_between_commas(tmp_path):
+    (path := tmp_path / "t.csv").write_text('codes,pay\n"1,2","1,200"\n"3,4","2,500"\n')
+    with pytest.raises(ValueError, match="decimals or for thousands"):
+        read_table(path, ["codes", "pay"])
