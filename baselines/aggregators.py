@@ -10,7 +10,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.optimize import minimize
 from scipy.special import softmax
-from sklearn.ensemble import RandomForestRegressor
+from sklearn.ensemble import ExtraTreesRegressor, RandomForestRegressor
 from sklearn.linear_model import Ridge
 
 from proximal_jax.router.learned.brief import CLASSES, EXPERTS, Brief
@@ -64,6 +64,33 @@ def shallow_selector(tuning: Brief, errors: Errors) -> Rule:
         200, max_depth=8, min_samples_leaf=5, max_features=0.5, random_state=0
     )
     return _selector(forest, lambda b: np.hstack([_metadata(b), *b.opinions[:2]]), tuning, errors)
+
+
+def _contrasts(briefs: Brief) -> np.ndarray:
+    """Ratios like those that the router is given."""
+    effects, errors, misfits = opinions = briefs.opinions[:3]
+    effect, error, misfit = (briefs.opinions.of_reference(x)[:, None] for x in opinions)
+    parts = [(effects - effect) / error, effects / errors, errors / error, misfits / misfit]
+    is_run = slice(EXPERTS.index("bridge"))  # The rest are the proximal class's.
+    return np.hstack([_metadata(briefs), effect, error, *(x[:, is_run] for x in parts)])
+
+
+def forest_blend(training: Brief, errors: Errors) -> Rule:
+    """Not the paper's: a rival with the router's inputs, for a bank as large as the router's."""
+    forest = ExtraTreesRegressor(
+        100, min_samples_leaf=10, max_features=0.4, bootstrap=True, oob_score=True, random_state=0
+    )
+    unit = np.abs(errors).mean(axis=1, keepdims=True)
+    forest.fit(_contrasts(training), np.abs(errors) / unit)
+
+    def weights(risks: np.ndarray, power: float, briefs: Brief) -> Weights:
+        return softmax(_among_suitable(-power * np.log(risks + 1e-6), briefs), axis=1)
+
+    def error(power: float) -> float:
+        return np.abs(np.sum(weights(forest.oob_prediction_, power, training) * errors, 1)).mean()
+
+    best = min((1, 2, 4, 8, 16, 32), key=error)
+    return lambda briefs: weights(forest.predict(_contrasts(briefs)), best, briefs)
 
 
 def convex_stack(tuning: Brief, errors: Errors) -> Rule:

@@ -23,7 +23,7 @@ from proximal_jax.files import write_atomically
 from proximal_jax.router.learned import standards, store
 from proximal_jax.router.learned.brief import CLASSES
 from proximal_jax.router.learned.mismatch import Familiarity
-from proximal_jax.router.learned.standards import LEVELS, MISMATCH, Standards, Stratum, difficulty
+from proximal_jax.router.learned.standards import LEVELS, MISMATCH, Band, Standards, Stratum
 
 _STRATA = {
     "tuning": [{"paper": 400}, {"medium": 100, "long": 100}],
@@ -44,7 +44,7 @@ def fit_stratum(
         logits = np.concatenate([verdict.change.logit for _, verdict in judged])
         critical = round(conformal_quantile(logits, 1 - FALSE_SPLITS), 3)
         return Stratum(query, *rows, familiarity, critical=critical)
-    scores = [np.abs(v.estimate - x.labels.effect) / difficulty(x.brief, v) for x, v in judged]
+    scores = [Band.of(x.brief, v).score(x.labels.effect) for x, v in judged]
     radii = [round(worst_quantile(scores, level), 3) for level in LEVELS]
     return Stratum(query, *rows, familiarity, radii)
 

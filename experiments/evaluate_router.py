@@ -44,14 +44,12 @@ def evaluate(
         data: The folder that holds appliances.csv.gz.
     """
     plan, router = read_config(Protocol, str(protocol)), shipped_router()
-    if stream == "test" and plan.weights_sha256 != router.sha256:
-        raise ValueError(
-            f"{protocol} was frozen for other weights. Freeze one for {router.sha256}."
-        )
+    shipped = router.sha256, hashlib.sha256(standards.SHIPPED.read_bytes()).hexdigest()
+    if stream == "test" and (plan.weights_sha256, plan.standards_sha256) != shipped:
+        raise ValueError(f"{protocol} was frozen for other weights or constants than {shipped}.")
     manifest = {
         "protocol": hashlib.sha256(to_toml(plan).encode()).hexdigest(),
-        "weights": router.sha256,
-        "standards": hashlib.sha256(standards.SHIPPED.read_bytes()).hexdigest(),
+        "weights and standards": shipped,
         "versions": {name: metadata.version(name) for name in ("jax", "numpy", "scikit-learn")},
     }
     folder, runner = output / stream, Rounds(plan, router, stream, banks, data)

@@ -75,7 +75,9 @@ def _router_records(results: Path) -> Iterator[Record]:
             results / f"{name}.csv", index_col=0, keep_default_na=False, na_values=""
         )
         for (row, column), value in table.stack().dropna().items():
-            if name.endswith("structure"):
+            if column in ("Rows on the wrong side", "Right kind"):
+                yield benchmark, row, "analyze", column, value
+            elif name.endswith("structure"):
                 yield benchmark, row, column, "Right variable, or rightly none", value
             elif name.endswith("methods"):
                 yield benchmark, "All cells", row, column.replace("Coverage", "90% coverage"), value

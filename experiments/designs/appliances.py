@@ -15,7 +15,13 @@ from proximal_jax.contract.queries import Assumptions, StaticQuery
 
 
 def appliance_cases(
-    readings: pd.DataFrame, names: Sequence[str], units: int, count: int, *, is_test: bool
+    readings: pd.DataFrame,
+    names: Sequence[str],
+    units: int,
+    count: int,
+    seed: int,
+    *,
+    is_test: bool,
 ) -> Iterator[tuple[Question, float]]:
     """Each with its rows' average effect. Tests take the odd rows, and calibration the even."""
     x, energy = (
@@ -24,7 +30,7 @@ def appliance_cases(
     )
     chance = expit(0.6 * x[:, 0] - 0.5 * x[:, 4] + 0.4 * x[:, 3])
     effect = 0.6 + 0.4 * np.tanh(x[:, 1]) - 0.2 * x[:, 7]
-    rng = np.random.default_rng(int(is_test))
+    rng = np.random.default_rng(seed)
     for _ in range(count):
         rows = rng.choice(np.arange(is_test, len(x), 2), units, replace=False)
         table = pd.DataFrame(x[rows], columns=names).assign(a=rng.random(units) < chance[rows])

@@ -32,8 +32,11 @@ class DataConfig:
 
 @dataclass(frozen=True)
 class ObjectiveConfig:
-    harm: float = 1.5
-    """What a correction that adds error costs, over what one that removes as much earns."""
+    harm: float = 3.0
+    """What a correction that adds error costs, over what one that removes as much earns.
+
+    Near 1, the residual learns the simulator's range of effects, and shrinks any larger one.
+    """
     diffusion: float = 0.01
     """The cost of the entropy of the experts' weights."""
 

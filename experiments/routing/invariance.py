@@ -1,14 +1,16 @@
 """How far an answer moves when the same data are presented differently."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import replace
 
 import numpy as np
 import pandas as pd
 
 from experiments.designs.worlds import Question
-from experiments.routing.trials import Cases
 from proximal_jax import SpilloverQuery, analyze
+
+_REFUSED = 1e9
+"""In place of an answer, so that a change of status shows as a vast shift."""
 
 
 def _presentations(question: Question) -> Iterator[tuple[str, Question, float]]:
@@ -37,15 +39,26 @@ def _presentations(question: Question) -> Iterator[tuple[str, Question, float]]:
 
 def _points(question: Question, factor: float = 1) -> np.ndarray:
     found = analyze(*question).effect
-    points = [found.lower, found.estimate, found.upper] if found else [np.nan] * 3
-    return np.sort(np.array(points) / factor)
+    if not found:
+        return np.full(3, _REFUSED)
+    return np.sort(np.array([found.lower, found.estimate, found.upper]) / factor)
 
 
-def shifts(cases: Cases) -> pd.DataFrame:
+def tied(question: Question) -> Question:
+    """So coarse that many rows are equal."""
+    table, query, declared = question
+    names = query.covariates[:3]
+    coarse = table.assign(
+        y=table.y.round(), **{name: 1.0 * (table[name] > table[name].median()) for name in names}
+    )
+    return Question(coarse, replace(query, covariates=names), declared)
+
+
+def shifts(questions: Iterable[Question]) -> pd.DataFrame:
     """Of the estimate or a bound, whichever moves most, in standard deviations of the outcome."""
     rows = []
-    for question, _ in cases:
+    for question in questions:
         before, unit = _points(question), question.table.y.std()
         moves = {name: _points(q, factor) - before for name, q, factor in _presentations(question)}
         rows.append({name: np.abs(move).max() / unit for name, move in moves.items()})
-    return pd.DataFrame(rows).agg(["mean", "max"]).T
+    return pd.DataFrame(rows).agg(["median", "max"]).T

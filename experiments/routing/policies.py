@@ -36,10 +36,12 @@ def _tempered(weights: Weights, temperature: np.ndarray) -> Weights:
     return powers / powers.sum(axis=-1, keepdims=True)
 
 
-def fit_policies(router: Router, tuning: Example) -> Callable[[Example], pd.DataFrame]:
+def fit_policies(
+    router: Router, tuning: Example, training: Example | None = None
+) -> Callable[[Example], pd.DataFrame]:
     """A function from a bank to each method's absolute errors. Experts' names are in lower case.
 
-    Where an expert does not suit a question, the reference expert stands in for it.
+    Where an expert was not run on a question, the reference expert stands in for it.
     """
     errors, briefs = expert_errors(tuning), tuning.brief
     tried = _tempered(verdicts(router, briefs).weights, _TEMPERATURES[:, None])
@@ -53,6 +55,8 @@ def fit_policies(router: Router, tuning: Example) -> Callable[[Example], pd.Data
         SHALLOW: aggregators.shallow_selector(briefs, errors),
         "Convex stack": aggregators.convex_stack(briefs, errors),
     }
+    if training:
+        rules["Forest blend"] = aggregators.forest_blend(training.brief, expert_errors(training))
 
     def score(bank: Example) -> pd.DataFrame:
         (brief, labels), own = bank, expert_errors(bank)

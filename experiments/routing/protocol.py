@@ -18,6 +18,7 @@ class Appliances:
 @dataclass(frozen=True)
 class Protocol:
     weights_sha256: str
+    standards_sha256: str
     level: float
     bootstrap: dict[str, int]
     tables: dict[str, int]

@@ -14,7 +14,7 @@ from experiments.designs.appliances import appliance_cases
 from experiments.routing.banks import Cell, joined, open_banks
 from experiments.routing.conformal import conformal_quantile
 from experiments.routing.examples import Example, mechanism_of
-from experiments.routing.invariance import shifts
+from experiments.routing.invariance import shifts, tied
 from experiments.routing.policies import fit_policies, verdicts
 from experiments.routing.protocol import Protocol
 from experiments.routing.trials import (
@@ -26,7 +26,7 @@ from experiments.routing.trials import (
     try_regimes,
     try_stress,
 )
-from prior.worlds.sampler import FRESH, HELD_OUT, UNANSWERABLE, Stream
+from prior.worlds.sampler import FRESH, HELD_OUT, STREAMS, UNANSWERABLE, Stream
 from proximal_jax.router.learned.brief import EXPERTS
 from proximal_jax.router.learned.store import Router
 
@@ -47,11 +47,14 @@ class Rounds:
 
     @cached_property
     def _policies(self) -> Callable[[Example], pd.DataFrame]:
-        plan = self.protocol
-        counts = {
-            Cell(name, "paper"): plan.tables["tuning"] for name in plan.scenarios["answerable"]
-        }
-        return fit_policies(self.router, joined(open_banks(self.banks, "tuning", counts).values()))
+        def bank(stream: Stream, *groups: str) -> Example:
+            names = chain(*(self.protocol.scenarios[group] for group in groups))
+            counts = {Cell(name, "paper"): self.protocol.tables[stream] for name in names}
+            return joined(open_banks(self.banks, stream, counts).values())
+
+        return fit_policies(
+            self.router, bank("tuning", "answerable"), bank("training", "answerable")
+        )
 
     def _try(self, bank: str, scenario: str, *, compare: bool = False) -> Trials:
         stream: Stream = "calibration" if bank == "calibration" else self.stream
@@ -107,7 +110,7 @@ class Rounds:
         brief, labels = example
         found, is_heard = verdicts(self.router, brief), brief.opinions.is_suitable
         errors = np.abs(brief.opinions.effects - labels.effect[:, None]).mean(axis=0)
-        best = np.where(is_heard.all(axis=0), errors, np.inf).argmin()
+        best = np.where(is_heard.any(axis=0), errors, np.inf).argmin()
         return {
             "Weight of the cell's best expert": found.weights[:, best].mean(),
             "Gate": found.gate.mean(),
@@ -146,7 +149,8 @@ class Rounds:
 
     def invariance(self) -> Tables:
         count, names = self.protocol.tables["invariance"], self.protocol.scenarios["answerable"]
-        return {"shifts": shifts(chain(*(effect_cases(self.stream, s, count) for s in names)))}
+        questions = [q for name in names for q, _ in effect_cases(self.stream, name, count)]
+        return {"shifts": shifts(questions), "tied": shifts(map(tied, questions[::5]))}
 
     def long(self) -> Tables:
         plan, count = self.protocol, self.protocol.tables["long"]
@@ -168,7 +172,10 @@ class Rounds:
         plan, readings = self.protocol.appliances, pd.read_csv(self.data / "appliances.csv.gz")
 
         def bank(count: int, *, is_test: bool) -> dict[str, Trials]:
-            cases = appliance_cases(readings, plan.covariates, plan.units, count, is_test=is_test)
+            seed = STREAMS.index(self.stream if is_test else "calibration")
+            cases = appliance_cases(
+                readings, plan.covariates, plan.units, count, seed, is_test=is_test
+            )
             return {"appliances": try_effects(cases, self.protocol.level, compare=True)}
 
         return self._ranking(bank(plan.test, is_test=True), bank(plan.calibration, is_test=False))

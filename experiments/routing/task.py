@@ -97,7 +97,7 @@ def summarise(
     """`selection` is infinite for a checkpoint that breaks a constraint."""
     limits, is_effect = config.constraints, ~np.char.startswith(scenarios, "regime")
     is_familiar = is_effect & ~np.isin(scenarios, HELD_OUT)
-    # As in the product, a table that looks unfamiliar goes to the flexible expert.
+    # A held-out table that looks unfamiliar goes to the flexible expert.
     is_routed = is_familiar | ~_mismatched(briefs, is_familiar)
     errors = np.where(is_routed, scores["error"], scores["incumbent_error"])
 

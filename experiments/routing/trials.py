@@ -18,6 +18,7 @@ from proximal_jax.analysis.hearing import FLEXIBLE
 from proximal_jax.analysis.questions import hear
 from proximal_jax.analysis.result import Refusal
 from proximal_jax.experts.regime import search_splits
+from proximal_jax.router.learned.brief import KINDS
 from proximal_jax.router.learned.standards import read_standards
 from proximal_jax.study.regime import build_regime_study
 from proximal_jax.study.spillover import build_spillover_study
@@ -83,7 +84,10 @@ def describe_trials(trials: Trials) -> dict[str, float]:
 def try_regimes(
     stream: Stream, scenario: str, count: int, units: tuple[int, int] = PAPER_UNITS
 ) -> dict[str, float]:
-    """The share of tables in which each method names the right variable, or rightly none."""
+    """The share of tables in which each method names the right variable, or rightly none.
+
+    Where the product names it, its threshold and its kind of change are scored too.
+    """
     rows = []
     for seed in range(count):
         (table, query, _), truth = world_case(stream, scenario, seed, units)
@@ -97,8 +101,15 @@ def try_regimes(
             "One-split baseline": one_split(study),
         }
         variable = f"x{truth.split_column}" if truth.split_column >= 0 else None
-        rows.append({name: answer == variable for name, answer in named.items()})
-    return pd.DataFrame(rows).mean().to_dict()
+        row: dict[str, float] = {name: answer == variable for name, answer in named.items()}
+        if found and variable and row[PRODUCT] and isinstance(found.threshold, float):
+            column, cuts = table[variable].dropna(), (found.threshold, float(truth.threshold))
+            row["Rows on the wrong side"] = np.mean((column > cuts[0]) != (column > cuts[1]))
+            row["Right kind"] = found.kind == (
+                kind if (kind := scenario.split("/")[1]) in KINDS else "slopes"
+            )
+        rows.append(row)
+    return pd.DataFrame(rows, dtype=float).mean().to_dict()
 
 
 def try_stress(stream: Stream, scenario: str, count: int) -> dict[str, float]:

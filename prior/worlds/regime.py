@@ -36,13 +36,15 @@ _NOISE = (0.5, 1.0)
 
 
 def _swell(key: Key[Array, ""], x: Covariates, count: Int[Array, ""]) -> Values:
-    """Soft ramps and waves along sparse directions, some of which scale a slope."""
+    """Waves, growth curves and soft ramps along sparse directions, some of which scale a slope."""
     key_weights, key_shapes, key_columns = jax.random.split(key, 3)
     weights = jax.random.normal(key_weights, (x.shape[1], 3)) ** 3
     weights *= laws.leading(count, x.shape[1])[:, None]
-    steepness, shift, size, is_wave, is_slope = jax.random.uniform(key_shapes, (5, 3))
+    steepness, shift, size, kind, is_slope = jax.random.uniform(key_shapes, (5, 3))
     along = x @ (weights / jnp.linalg.norm(weights, axis=0)) * (0.5 + steepness) + 2 * shift - 1
-    shapes = jnp.where(is_wave < 0.4, jnp.sin(1.5 * along), jnp.tanh(along))
+    shapes = jnp.select(
+        [kind < 0.35, kind < 0.6], [jnp.sin(1.5 * along), jnp.exp(0.7 * along) / 2], jnp.tanh(along)
+    )
     return shapes * jnp.where(is_slope < 0.3, some_columns(key_columns, x, count).T, 2) @ size**2
 
 
@@ -52,7 +54,7 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
         {name: scenario == i for i, name in enumerate(SCENARIOS)},
     )
     is_varied = is_["varied_split"] | is_["varied_smooth"]
-    x, count = sample_covariates(next(keys), size, jnp.where(is_varied, 3, 5), 9)
+    x, count = sample_covariates(next(keys), size, jnp.where(is_varied, 1, 5), 9)
     column, place = laws.integer(next(keys), 0, count - 1), laws.between(next(keys), -0.5, 0.5)
     threshold = jnp.where(is_["shifted"], jnp.sign(place) * 0.75 + place / 2, place)
     drawn, x = x, coarsened(next(keys), x, is_varied)

@@ -73,10 +73,10 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
         iter(jax.random.split(key, 20)),
         {name: scenario == i for i, name in enumerate(SCENARIOS)},
     )
-    x, count = sample_covariates(next(keys), size, 3, 8)
+    x, count = sample_covariates(next(keys), size, jnp.where(is_["varied"], 0, 3), 8)
     x = coarsened(next(keys), x, is_["varied"])
     edges = _edges(next(keys), n_units, size, is_["erdos_renyi"], is_["small_world"])
-    moved = is_["varied"] * laws.between(next(keys), -0.25, 0.1, (2,)) * np.array([1, -1])
+    moved = is_["varied"] * laws.between(next(keys), -0.25, 0.15, (2,)) * np.array([1, -1])
     links = Links(*edges, jnp.arange(size) // _CLUSTER, np.array(_CONTRAST) + moved)
     hidden, shock, noise = jax.random.normal(next(keys), (3, size))
     hidden = is_["hidden_confounding"] * hidden[links.clusters]
@@ -88,6 +88,7 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
     )
     strength, knot = signed(next(keys), 0.8, 2.1), laws.between(next(keys), 0.35, 0.65)
     size_share, step_share, curvature, modification = jax.random.uniform(next(keys), (4,))
+    knot += is_["varied"] * 1.7 * (knot - 0.5)
     risk, exposures = x @ direction(next(keys), count), _exposure(links, treatment)
     bend = curvature * smooth_bend(next(keys), some_columns(next(keys), x, count))
 
@@ -97,11 +98,12 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
             "null": 0 * exposure,
             "nonmonotone": 0.8 * jnp.sin(2 * jnp.pi * (exposure + knot - 0.5)),
             "faint": 0.4 * size_share * exposure,
-            "varied": 1.5 * size_share * (exposure + step_share * ((exposure > knot) - exposure)),
+            "varied": 3 * size_share**2 * (exposure + step_share * ((exposure > knot) - exposure)),
             "saturating": -1.5 * jnp.expm1(-4 * exposure),
         }
         return strength * jnp.select([is_[name] for name in shapes], [*shapes.values()], exposure)
 
+    noise += (0.2 + is_["varied"] * 1.5 * (1 - modification) ** 3) * shock[links.clusters]
     outcome = (
         risk
         + is_["varied"] * (bend + modification * exposures * jnp.tanh(risk))
@@ -109,7 +111,7 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
         + response(exposures)
         + hidden
         + laws.between(next(keys), *_NOISE)
-        * unruly(next(keys), noise + 0.2 * shock[links.clusters], risk + exposures, is_["varied"])
+        * unruly(next(keys), noise, risk + exposures, is_["varied"])
     )
     low, high = response(links.contrast)
     return World(

@@ -39,8 +39,8 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
         iter(jax.random.split(key, 20)),
         dict(zip(SCENARIOS, jnp.eye(len(SCENARIOS))[scenario], strict=True)),
     )
-    x, count = sample_covariates(next(keys), size, 3, 8)
     is_varied = is_["varied"] + is_["varied_trial"]
+    x, count = sample_covariates(next(keys), size, jnp.where(is_varied, 0, 3), 8)
     is_randomised = is_["randomised"] + is_["varied_trial"]
     x = coarsened(next(keys), x, is_varied)
     curvature, lean, spread = is_varied * laws.between(next(keys), -0.5, 1.5, (3,))
@@ -69,4 +69,6 @@ def sample_world(key: Key[Array, ""], scenario: Int[Array, ""], n_units: Array, 
         + treatment * (effect + variation)
         + laws.between(next(keys), *_NOISE) * unruly(next(keys), noise, risk + treatment, is_varied)
     )
-    return World(skewed(next(keys), x, is_varied), count, outcome, Truth(effect), treatment)
+    recorded = skewed(next(keys), x, is_varied)
+    boost = is_varied * effect * jax.nn.relu(laws.between(next(keys), -4.0, 4.0))
+    return World(recorded, count, outcome + boost * treatment, Truth(effect + boost), treatment)

@@ -54,7 +54,7 @@ def sample_covariates(
 
 def direction(key: Key[Array, ""], count: Int[Array, ""]) -> Float[Array, " columns"]:
     weights = jax.random.normal(key, (COLUMNS,)) * laws.leading(count, COLUMNS)
-    return weights / jnp.linalg.norm(weights)
+    return weights / jnp.maximum(jnp.linalg.norm(weights), 1e-9)
 
 
 def some_columns(
@@ -98,4 +98,4 @@ def unruly(key: Key[Array, ""], noise: Values, driver: Values, is_varied: Array)
     key_size, key_slopes, key_tails = jax.random.split(key, 3)
     slope, tails = jnp.maximum(laws.between(key_slopes, -0.4, 0.6, (2,)), 0)
     wobble = slope * jnp.tanh(driver) + tails * jax.random.normal(key_tails, noise.shape)
-    return noise * jnp.where(is_varied, laws.log_uniform(key_size, 0.2, 4.0) * jnp.exp(wobble), 1)
+    return noise * jnp.where(is_varied, laws.log_uniform(key_size, 0.07, 3.5) * jnp.exp(wobble), 1)

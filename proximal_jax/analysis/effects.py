@@ -9,7 +9,7 @@ from proximal_jax.analysis.hearing import FLEXIBLE, Hearing
 from proximal_jax.analysis.result import AverageEffect, Opinion, Result
 from proximal_jax.analysis.routing import Ruling, ask_router, with_router_facts
 from proximal_jax.router.learned.brief import EXPERTS
-from proximal_jax.router.learned.standards import LEVELS, difficulty
+from proximal_jax.router.learned.standards import LEVELS, Band
 
 
 class _Answer(NamedTuple):
@@ -35,10 +35,11 @@ def _flexible(hearing: Hearing, level: float) -> _Answer:
 def _routed(hearing: Hearing, ruling: Ruling, level: float) -> _Answer:
     brief, verdict, stratum = ruling
     assert stratum.radii
-    estimate = hearing.sign * float(verdict.estimate)
-    reach = stratum.radii[LEVELS.index(level)] * float(difficulty(brief, verdict))
+    low, high, scale = Band.of(brief, verdict)
+    reach = stratum.radii[LEVELS.index(level)] * scale
+    points = [hearing.sign * float(x) for x in (low - reach, verdict.estimate, high + reach)]
     weights = dict(zip(EXPERTS, verdict.weights.tolist(), strict=True))
-    return _Answer([estimate - reach, estimate, estimate + reach], "conformal", weights)
+    return _Answer(points, "conformal", weights)
 
 
 def answer_effect(hearing: Hearing, level: float = 0.95) -> Result:
@@ -65,7 +66,9 @@ def answer_effect(hearing: Hearing, level: float = 0.95) -> Result:
         spillover=found if is_causal and result.query == "spillover" else None,
         association=None if is_causal else found,
         experts={
-            name: Opinion(effect * unit + 0.0, weights.get(name, 0.0), 0.0, error * abs(unit))
+            name: Opinion(
+                float(effect * unit) + 0.0, weights.get(name, 0.0), 0.0, float(error * abs(unit))
+            )
             for name, (effect, error, _) in hearing.estimates.items()
         },
     )

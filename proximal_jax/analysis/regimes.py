@@ -23,6 +23,8 @@ from proximal_jax.study.regime import RegimeStudy
 
 LEADING = 2
 """In a brief, the outcome and its residual come before the candidates."""
+_SOME_EVIDENCE = 2.0
+"""The decoder may not report a split that BIC finds no sign of."""
 _NO_CUT = Objection(
     Status.UNSUPPORTED,
     "No candidate can be cut so that each side has ten rows, and a tenth of all rows.",
@@ -77,7 +79,7 @@ def answer_regime(study: RegimeStudy, result: Result) -> Result:
     }
     result, ruling = ask_router(result, x.shape[1], oddities, lambda: regime_brief(study, search))
     split, critical = search.splits[0], (of_bic := read_standards().critical_evidence)
-    if ruling and ruling.stratum.critical is not None:
+    if ruling and ruling.stratum.critical is not None and split.evidence > _SOME_EVIDENCE:
         split, critical = _decoded(study, search, ruling), ruling.stratum.critical
     if split.evidence <= critical:
         in_variance = variance_split(x, y, candidates, search.residuals)

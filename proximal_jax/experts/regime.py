@@ -21,6 +21,8 @@ _BLUR = 6.0
 """Over the cube root of the rows, this is the blurred split's width in standard deviations."""
 _LEAST_GAIN = 0.01
 """A share of the unexplained variance. In a long table, any flaw of the smooth model gains less."""
+_SLACK = 0.03
+"""Of what lines leave unexplained, and added to the noise. No basis fits a curve closer."""
 _OUTLYING, _CLEAR = 4.0, 3.0
 _ROWS_TO_BLUR = 300
 _CHANGE_VARIANCES = (0.5, 4.0)
@@ -43,7 +45,7 @@ def _residuals(targets: np.ndarray, columns: Matrix) -> np.ndarray:
 
 
 def _smooth_terms(x: Matrix, y: Vector) -> Matrix:
-    """Curves of the columns and of the linear fit, squares, and products of pairs."""
+    """Curves of the columns and of the linear fit, squares, cubes and products of pairs."""
     residuals = _residuals(y, x)
     index = y - residuals
     bent = [j for j in range(x.shape[1]) if len(np.unique(x[:, j].round(9))) > 2]
@@ -54,17 +56,20 @@ def _smooth_terms(x: Matrix, y: Vector) -> Matrix:
     )
     bent = sorted(bent, key=lambda j: -promise[j])[:_MOST_BENT]
     columns = np.column_stack([x[:, bent], index / (index.std() + 1e-12)])
-    count = int(np.clip(0.6 * len(y) ** (1 / 3), 3, 12))
+    count = int(np.clip(0.8 * len(y) ** (1 / 3), 4, 12))
     curves = (Curves.fit(columns, j, count)(columns) for j in range(len(bent) + (len(bent) > 1)))
     products = (x[:, [j]] * x[:, [k]] for j, k in combinations(bent, 2))
-    return np.hstack([columns**2, *curves, *products])
+    return np.hstack([columns**2, columns**3, *curves, *products])
 
 
-def _select(gram: Matrix, n_rows: int) -> tuple[float, list[int]]:
+def _select(gram: Matrix, n_rows: int, slack: float) -> tuple[float, list[int]]:
     """The least extended BIC along a forward search. The Gram matrix has the outcome last."""
     gram, sizes, floor = gram.copy(), np.diag(gram)[:-1], 1e-8 * n_rows
     path: list[int] = []
-    best, cost = (n_rows * np.log(gram[-1, -1] + floor), [*path]), np.log(n_rows * len(sizes))
+    best, cost = (
+        (n_rows * np.log(gram[-1, -1] + slack + floor), [*path]),
+        np.log(n_rows * len(sizes)),
+    )
     while len(path) < min(_MOST_TERMS, n_rows // 5, len(best[1]) + 4):
         left = np.diag(gram)[:-1]
         gains = (left > 1e-6 * sizes + floor) * gram[-1, :-1] ** 2 / np.maximum(left, floor)
@@ -72,7 +77,7 @@ def _select(gram: Matrix, n_rows: int) -> tuple[float, list[int]]:
             break
         path.append(term)
         gram -= np.outer(gram[term], gram[term]) / gram[term, term]
-        score = n_rows * np.log(max(gram[-1, -1], 0) + floor) + len(path) * cost
+        score = n_rows * np.log(max(gram[-1, -1], 0) + slack + floor) + len(path) * cost
         best = min(best, (score, [*path]))
     return best
 
@@ -97,7 +102,7 @@ def _fit(x: Matrix, y: Vector, smooth: Matrix, changes: Matrix) -> _Model:
     for variance in _CHANGE_VARIANCES if count else (1.0,):
         precision = own + np.eye(count) * count / variance
         rest = gram[count:, count:] - shared.T @ np.linalg.solve(precision, shared)
-        score, chosen = _select(rest, len(y) - x.shape[1] - 1)
+        score, chosen = _select(rest, len(y) - x.shape[1] - 1, _SLACK * gram[-1, -1])
         found.append((score + np.linalg.slogdet(precision * variance / max(count, 1))[1], chosen))
     score, chosen = min(found)
     score += _JUMP_COST * (count == 1)

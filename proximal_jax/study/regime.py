@@ -36,7 +36,7 @@ class RegimeStudy:
         return (
             kind.levels[part]
             if isinstance(kind, TextColumn)
-            else kind.shown(centre + scale * threshold)
+            else kind.shown(float(centre + scale * threshold))
         )
 
 

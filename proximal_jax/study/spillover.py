@@ -59,6 +59,15 @@ def _linked(sampling: Sampling, neighbours: csr_array) -> LinkedSampling:
     return LinkedSampling(sampling.weights, sampling.clusters, links.tocsr())
 
 
+def _places(neighbours: csr_array, arms: Bool[np.ndarray, " units"]) -> list[Vector]:
+    """What tells equal rows apart: ever wider surroundings, whichever arm is called treated."""
+    signs = 2.0 * arms - 1
+    found = [neighbours.sum(axis=1) + np.pi * signs * (neighbours @ signs)]
+    for _ in range(3):
+        found.append(neighbours @ np.sin(found[-1]) + np.cos(found[-1]) @ neighbours / 2)
+    return found
+
+
 def build_spillover_study(table: Any, query: SpilloverQuery) -> SpilloverStudy:
     if table is None:
         raise ValueError("A spillover query needs a table, and its roles as column names.")
@@ -76,10 +85,13 @@ def build_spillover_study(table: Any, query: SpilloverQuery) -> SpilloverStudy:
         notes.append(f"{alone:,} units have no neighbour to be exposed to, and were left out.")
 
     values.require_complete(treatment, "treatment")
-    treated = neighbours @ values.treatment_arms(treatment, query.treated)
+    arms = values.treatment_arms(treatment, query.treated)
+    treated, places = neighbours @ arms, [x[kept] for x in _places(neighbours, arms)]
     linked = {name: x.iloc[kept] for columns in roles.values() for name, x in columns.items()}
     names = {role: frames.listed(columns) for role, columns in given.items() if columns is not None}
-    study = build_study(linked, **names, treated=query.treated, needs_proxies=False)
+    study = build_study(
+        linked, **names, treated=query.treated, needs_proxies=False, tie_breakers=places
+    )
     rows = kept[study.source_rows]
     exposure = EXPOSURES[query.exposure].measure(treated[rows], degree[rows])
     extra = [x for x in (np.log(degree[rows]), study.treatment.astype(float)) if np.ptp(x)]

@@ -1,7 +1,7 @@
 """A table with its roles assigned: validated, coded and canonical."""
 
 from collections import Counter, defaultdict
-from collections.abc import Hashable, Iterator
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -165,6 +165,7 @@ def build_study(
     clusters: Any = None,
     weights: Any = None,
     needs_proxies: bool = True,
+    tie_breakers: Sequence[np.ndarray] = (),
 ) -> Study:
     """Each role is column names of `table` or, where that is None, the values themselves."""
     given = {
@@ -236,7 +237,9 @@ def build_study(
     arms = blocks.pop("treatment")[:, 0] > 0
     # Equal rows of different clusters are told apart by what else their clusters hold.
     company = np.bincount(cluster, lean * importance)[cluster]
-    rows = canonical.row_order(arms, np.column_stack([*blocks.values(), importance, company]))
+    rows = canonical.row_order(
+        arms, np.column_stack([*blocks.values(), importance, company, *tie_breakers])
+    )
     [arm], [unit] = codings["treatment"].features, codings["outcome"].features
     query_coding = codings["modifiers" if is_subset else "covariates"]
     return Study(

@@ -46,6 +46,8 @@ CLUES = (
     "cut",
     "changes",
 )
+_REACH = 4.0
+"""In standard errors of the reference. An expert that is further from it does not suit."""
 _GOLDEN = (5**0.5 - 1) / 2
 
 
@@ -63,7 +65,7 @@ class Cells(NamedTuple):
 
 
 class Opinions(NamedTuple):
-    """In standard deviations of the outcome. An expert that does not suit repeats the reference."""
+    """In standard deviations of the outcome. An expert that was not run repeats the reference."""
 
     effects: Float[np.ndarray, "*batch experts"]
     errors: Float[np.ndarray, "*batch experts"]
@@ -114,11 +116,15 @@ def gather_opinions(estimates: Mapping[str, Estimate], reference: str, sign: flo
     effects, errors, misfits = np.array(
         [estimates.get(name, estimates[reference]) for name in EXPERTS], np.float32
     ).T
+    # A sliver of weight on a far-off expert, such as zero, would cost many standard errors.
+    is_near = (
+        np.abs(effects - estimates[reference].effect) <= _REACH * errors[EXPERTS.index(reference)]
+    )
     return Opinions(
         np.float32(sign) * effects,
         np.maximum(errors, 1e-6),
         np.maximum(misfits, 1e-12),
-        np.isin(EXPERTS, [*estimates]),
+        np.isin(EXPERTS, [*estimates]) & (is_near | (np.array(EXPERTS) == reference)),
         np.array(EXPERTS.index(reference), np.int32),
     )
 

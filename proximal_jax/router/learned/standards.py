@@ -4,6 +4,7 @@ import json
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
+from typing import NamedTuple, Self
 
 import dacite
 import numpy as np
@@ -19,14 +20,26 @@ MISMATCH = 0.06
 """The p-value below which the router steps aside."""
 
 
-def difficulty(briefs: Brief, verdicts: Verdict) -> Float[np.ndarray, " briefs"]:
-    """What an error is divided by, to give its conformal score.
+class Band(NamedTuple):
+    """An interval is this stretch, and a calibrated number of scales on each side.
 
-    Shrinking a small effect to zero is right on average and wrong for that effect. So the distance
-    from the reference expert counts too.
+    Shrinking a small effect to zero is right on average and wrong for that effect. So the stretch
+    runs from the router's estimate to the reference expert's, and the scale is never less than
+    that expert's standard error.
     """
-    gaps = verdicts.estimate - briefs.opinions.of_reference(briefs.opinions.effects)
-    return np.hypot(verdicts.spread, gaps / 2)
+
+    low: Float[np.ndarray, "*briefs"]
+    high: Float[np.ndarray, "*briefs"]
+    scale: Float[np.ndarray, "*briefs"]
+
+    @classmethod
+    def of(cls, briefs: Brief, verdicts: Verdict) -> Self:
+        effect, error = map(briefs.opinions.of_reference, briefs.opinions[:2])
+        low, high = np.sort([effect, verdicts.estimate], axis=0)
+        return cls(low, high, np.maximum(verdicts.spread, error))
+
+    def score(self, truth: Float[np.ndarray, "*briefs"]) -> Float[np.ndarray, "*briefs"]:
+        return np.maximum(self.low - truth, truth - self.high) / self.scale
 
 
 @dataclass(frozen=True)
@@ -36,7 +49,7 @@ class Stratum:
     most_rows: int
     familiarity: Familiarity
     radii: list[float] | None = None
-    """Of an effect's interval at each of `LEVELS`, in units of the difficulty."""
+    """Of an effect's interval at each of `LEVELS`, in a band's scales."""
     critical: float | None = None
     """The regime decoder's log odds, past which a split is reported."""
 

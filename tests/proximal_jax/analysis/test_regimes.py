@@ -33,12 +33,14 @@ def test_a_change_is_placed_and_named_in_the_columns_units(mechanism, kind, slop
     "mechanism",
     [
         lambda t, noise: t.x1**2 + 0.5 * noise,
+        lambda t, noise: t.x1**3 + noise,
+        lambda t, noise: t.x1 * t.x2 + np.sin(t.x0) + 0.02 * noise,
         lambda t, noise: t.x1 * t.x2 + np.exp(0.4 * t.x1) * noise,
         lambda t, noise: np.sin(2 * t.x1) * t.x2 + 0.5 * noise,
         lambda t, noise: 8 * expit(2 * t.x1 - t.x2) + 0.2 * noise,
     ],
 )
-@pytest.mark.parametrize("n_rows", [500, 5000])
+@pytest.mark.parametrize("n_rows", [250, 3000])
 def test_a_curve_that_fools_a_linear_split_is_not_a_regime(mechanism, n_rows):
     table = regimes(mechanism, n_rows)
     assert one_split(build_regime_study(table, REGIME))

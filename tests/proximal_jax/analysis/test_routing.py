@@ -7,7 +7,7 @@ import pytest
 
 from proximal_jax import analyze
 from proximal_jax.router.learned import store
-from tests.linked import ADJUSTED, RANDOMISED, STATIC, linked, static
+from tests.linked import ADJUSTED, COVARIATES, RANDOMISED, STATIC, linked, static
 
 
 def spillovers(response, count=30):
@@ -32,7 +32,27 @@ def test_the_router_finds_the_specialist_and_beats_the_flexible_expert(response,
 
 def test_a_small_effect_is_covered_though_it_is_shrunk():
     found = [result.spillover for result in spillovers(lambda g: 0.7 * g, 50)]
-    assert np.mean([effect.lower < 0.35 < effect.upper for effect in found]) > 0.85
+    assert np.mean([effect.lower < 0.35 < effect.upper for effect in found]) > 0.9
+
+
+@pytest.mark.parametrize(("effect", "covariates"), [(1, []), (1, ["x2"]), (6, COVARIATES)])
+def test_a_plain_effect_is_not_pulled_towards_zero(effect, covariates):
+    rng, arm, errors = np.random.default_rng(0), np.arange(200) % 2, []
+    for seed in range(12):
+        table = static(200, seed).assign(a=arm, y=effect * arm + rng.normal(size=200))
+        result = analyze(table, replace(STATIC, covariates=covariates), RANDOMISED)
+        errors.append(result.ate.estimate - result.experts["design"].estimate)
+    assert abs(np.mean(errors)) < 0.03
+
+
+def test_equal_rows_of_a_network_are_told_apart_by_their_surroundings():
+    table, query = linked(110)
+    table = table.assign(y=table.y.round(), **{name: table[name] > 0 for name in COVARIATES})
+    first, second = (
+        analyze(table.sample(frac=1, random_state=seed), query, RANDOMISED) for seed in range(2)
+    )
+    assert second.experts["aipw"].estimate == pytest.approx(first.experts["aipw"].estimate)
+    assert second.spillover.estimate == pytest.approx(first.spillover.estimate)
 
 
 def test_an_unfamiliar_response_goes_to_the_flexible_expert():
