@@ -62,7 +62,7 @@ def _linked(sampling: Sampling, neighbours: csr_array) -> LinkedSampling:
 def _places(neighbours: csr_array, arms: Bool[np.ndarray, " units"]) -> list[Vector]:
     """What tells equal rows apart: ever wider surroundings, whichever arm is called treated."""
     signs = 2.0 * arms - 1
-    found = [neighbours.sum(axis=1) + np.pi * signs * (neighbours @ signs)]
+    found = [neighbours.sum(axis=1) + np.sqrt(2) * signs * (neighbours @ signs)]
     for _ in range(3):
         found.append(neighbours @ np.sin(found[-1]) + np.cos(found[-1]) @ neighbours / 2)
     return found

@@ -139,5 +139,8 @@ def test_the_protocol_guards_the_test_stream_and_scores_the_product(folder, tmp_
         pd.read_csv(tmp_path / "development" / f"{name}.csv", index_col=0)
         for name in ("confirmatory-methods", "invariance-shifts")
     )
-    assert methods.MAE.idxmin().startswith("Oracle") and methods["Gap from"]["null"] > 0
+    assert (
+        methods.MAE.idxmin().startswith("Oracle")
+        and methods["Gap from"]["Forest g-computation"] > 0
+    )
     assert shifts["max"].iloc[:-1].max() < 1e-5 < shifts["max"].iloc[-1]
